@@ -1,0 +1,147 @@
+package platform
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A release is a runtime's version: major, minor and patch.
+type release [3]int
+
+// endless closes the range of a runtime's newest rule.
+var endless = release{math.MaxInt}
+
+func (r release) String() string { return fmt.Sprintf("%d.%d.%d", r[0], r[1], r[2]) }
+
+func (r release) before(other release) bool { return slices.Compare(r[:], other[:]) < 0 }
+
+// previous names the last release before r.
+func (r release) previous() string {
+	switch {
+	case r[2] > 0:
+		return release{r[0], r[1], r[2] - 1}.String()
+	case r[1] > 0:
+		return fmt.Sprintf("%d.%d.x", r[0], r[1]-1)
+	}
+	return fmt.Sprintf("%d.x", r[0]-1)
+}
+
+// Runtime is one release of a container runtime, or a range of releases that
+// pick alike. Get one from [Runtimes] or [ParseRuntimes]. Runtimes can be
+// compared with ==.
+type Runtime struct {
+	row         int // in rules
+	from, until release
+}
+
+// Runtimes returns one Runtime for each known way of picking a child. The
+// list grows as runtimes change.
+func Runtimes() []Runtime {
+	all := make([]Runtime, len(rules))
+	for i, rule := range rules {
+		all[i] = Runtime{row: i, from: rule.from, until: endless}
+		if i+1 < len(rules) && rules[i+1].runtime == rule.runtime {
+			all[i].until = rules[i+1].from
+		}
+	}
+	return all
+}
+
+var runtimeSyntax = regexp.MustCompile(`^([a-z-]+)(?::(?://)?v?(\d{1,6})(?:\.(\d{1,6})(?:\.(\d{1,6})(?:[-+~][\w.+~-]*)?)?)?)?$`)
+
+// ParseRuntimes reads NAME[:VERSION], or NAME://VERSION as Kubernetes reports
+// it. NAME is containerd, docker (with its classic image store) or
+// docker-containerd (Docker with the containerd store).
+//
+// A whole version gives one Runtime. A partial one, such as containerd:1.6,
+// gives one for each rule that the line shipped. A version newer than this
+// package follows containerd's newest rule.
+func ParseRuntimes(s string) ([]Runtime, error) {
+	match := runtimeSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
+	var known []Runtime
+	if match != nil {
+		known = slices.DeleteFunc(Runtimes(), func(r Runtime) bool { return r.name() != match[1] })
+	}
+	if len(known) == 0 {
+		return nil, fmt.Errorf("%q is not a known runtime: write containerd, docker or docker-containerd, with a version if you like (containerd:1.7.27)", s)
+	}
+
+	from, until := release{}, endless
+	for i, part := range match[2:] {
+		if part != "" {
+			from[i], _ = strconv.Atoi(part) // the pattern admits only digits
+			until = from
+			until[i]++
+		}
+	}
+	var found []Runtime
+	for _, r := range known {
+		if r.from.before(from) {
+			r.from = from
+		}
+		if until.before(r.until) {
+			r.until = until
+		}
+		if r.from.before(r.until) {
+			found = append(found, r)
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("%q is not supported: the oldest known release is %s", s, known[0])
+	}
+	return found, nil
+}
+
+func (r Runtime) name() string { return rules[r.row].runtime }
+
+// String returns the runtime's name and its first release, in a form that
+// [ParseRuntimes] reads: containerd:1.6.8.
+func (r Runtime) String() string {
+	if r.from == (release{}) {
+		return r.name()
+	}
+	return r.name() + ":" + r.from.String()
+}
+
+// Rule says in words which entries the runtime accepts, and which of them it takes.
+func (r Runtime) Rule() (accepts, takes string) {
+	return rules[r.row].accept.text, rules[r.row].order.text
+}
+
+// Describe names the releases that runtimes cover, joining neighbouring
+// ranges: "containerd 1.5.0-1.6.22", "containerd 2.3.5+", "docker".
+func Describe(runtimes ...Runtime) []string {
+	sorted := slices.SortedFunc(slices.Values(runtimes), func(a, b Runtime) int {
+		if a.row != b.row {
+			return a.row - b.row
+		}
+		return slices.Compare(a.from[:], b.from[:])
+	})
+	var ranges []string
+	for i := 0; i < len(sorted); {
+		joined := sorted[i]
+		for ; i < len(sorted) && sorted[i].name() == joined.name() && !joined.until.before(sorted[i].from); i++ {
+			if joined.until.before(sorted[i].until) {
+				joined.until = sorted[i].until
+			}
+		}
+		ranges = append(ranges, joined.describe())
+	}
+	return ranges
+}
+
+func (r Runtime) describe() string {
+	switch {
+	case r.from == release{} && r.until == endless:
+		return r.name()
+	case r.until == endless:
+		return fmt.Sprintf("%s %s+", r.name(), r.from)
+	case r.until.previous() == r.from.String():
+		return fmt.Sprintf("%s %s", r.name(), r.from)
+	}
+	return fmt.Sprintf("%s %s-%s", r.name(), r.from, r.until.previous())
+}
