@@ -1,0 +1,139 @@
+package manifest
+
+import (
+	"fmt"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// Artifact is a [v1.ImageIndex] or a [v1.Image]. remote.Push writes either.
+type Artifact interface {
+	MediaType() (types.MediaType, error)
+	Digest() (v1.Hash, error)
+	Size() (int64, error)
+	RawManifest() ([]byte, error)
+}
+
+// Rewrite returns the corrected index, ready for remote.WriteIndex, and the
+// plan that led to it. With nothing to change it returns index itself.
+//
+// The error is a [*RefusedError] where nothing matched or the relabel is unsafe.
+func Rewrite(index v1.ImageIndex, opts Options) (v1.ImageIndex, *Plan, error) {
+	result, plan, err := rewriteArtifact(index, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	rewritten, ok := result.(v1.ImageIndex)
+	if !ok {
+		return nil, nil, fmt.Errorf("%w: the index holds an image manifest", ErrInvalid)
+	}
+	return rewritten, plan, nil
+}
+
+// RewriteImage is [Rewrite] for a single manifest. The result is a
+// [v1.ImageIndex] if Options.Map cloned the image, and a [v1.Image] otherwise.
+func RewriteImage(image v1.Image, opts Options) (Artifact, *Plan, error) {
+	return rewriteArtifact(image, opts)
+}
+
+func rewriteArtifact(top Artifact, opts Options) (Artifact, *Plan, error) {
+	source := newArtifactSource(top)
+	root, plan, err := rewrite(source, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	result, err := source.view(root)
+	if err != nil {
+		return nil, nil, err
+	}
+	return result, plan, nil
+}
+
+// NewSource reads a [v1.ImageIndex] or a [v1.Image].
+func NewSource(top Artifact) Source { return newArtifactSource(top) }
+
+// An artifactSource remembers where each digest was met, because
+// go-containerregistry hands out content only through its parent.
+type artifactSource struct {
+	top Artifact
+
+	mu        sync.Mutex
+	artifacts map[v1.Hash]Artifact      // by their own digest
+	parents   map[v1.Hash]v1.ImageIndex // by the digest of an entry
+	owners    map[v1.Hash]v1.Image      // by the digest of a config
+}
+
+func newArtifactSource(top Artifact) *artifactSource {
+	return &artifactSource{top: top, artifacts: map[v1.Hash]Artifact{}, parents: map[v1.Hash]v1.ImageIndex{}, owners: map[v1.Hash]v1.Image{}}
+}
+
+func (s *artifactSource) Root() ([]byte, error) {
+	raw, err := s.top.RawManifest()
+	if err != nil {
+		return nil, err
+	}
+	s.remember(s.top, describe("", raw).Digest, raw)
+	return raw, nil
+}
+
+func (s *artifactSource) Manifest(desc v1.Descriptor) ([]byte, error) {
+	parent, err := lookUp(s, s.parents, desc.Digest)
+	if err != nil {
+		return nil, err
+	}
+	var child Artifact
+	if desc.MediaType.IsIndex() {
+		child, err = parent.ImageIndex(desc.Digest)
+	} else {
+		child, err = parent.Image(desc.Digest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	raw, err := child.RawManifest()
+	if err != nil {
+		return nil, err
+	}
+	s.remember(child, desc.Digest, raw)
+	return raw, nil
+}
+
+func (s *artifactSource) Config(desc v1.Descriptor) ([]byte, error) {
+	owner, err := lookUp(s, s.owners, desc.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return owner.RawConfigFile()
+}
+
+func (s *artifactSource) remember(artifact Artifact, digest v1.Hash, raw []byte) {
+	n, err := parseNode(raw, "")
+	if err != nil {
+		return // the loader parses raw next, and reports it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.artifacts[digest] = artifact
+	switch artifact := artifact.(type) {
+	case v1.ImageIndex:
+		for _, e := range n.entries {
+			s.parents[e.desc.Digest] = artifact
+		}
+	case v1.Image:
+		s.owners[n.config.Digest] = artifact
+	}
+}
+
+func lookUp[T Artifact](s *artifactSource, in map[v1.Hash]T, digest v1.Hash) (T, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok := in[digest]
+	if !ok {
+		return found, notInImage(digest)
+	}
+	return found, nil
+}
+
+func notInImage(digest v1.Hash) error { return fmt.Errorf("%s is not part of the image", digest) }

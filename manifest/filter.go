@@ -1,0 +1,87 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// attestedDigest is the annotation by which BuildKit ties an attestation to its image.
+const attestedDigest = "vnd.docker.reference.digest"
+
+// mayKeep says, from the entry alone, whether the filter could keep it. What
+// it cannot keep is never read, and so may be missing from the source.
+func (r *rewriter) mayKeep(e *entry) bool {
+	listed := e.listedPlatform()
+	if len(r.opts.Platforms) == 0 || listed == nil {
+		return true
+	}
+	return slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool {
+		if listed.OSVersion == "" {
+			f.Build = 0 // the config will tell
+		}
+		return f.Match(*listed)
+	})
+}
+
+func (r *rewriter) filter() error {
+	if len(r.opts.Platforms) == 0 {
+		return nil
+	}
+	before, images := r.root, 0
+	after, err := before.mapLeaves(func(e *entry) (*entry, error) {
+		if e.isAttestation() {
+			return e, nil
+		}
+		p := e.platform()
+		p.OSVersion = e.osVersion()
+		if !slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool { return f.Match(p) }) {
+			r.plan.Dropped++
+			return nil, nil
+		}
+		images++
+		return e, nil
+	})
+	if err != nil {
+		return err
+	}
+	if images == 0 {
+		return &RefusedError{Problems: []Problem{{CauseNothingLeft,
+			fmt.Sprintf("no child matches %s: the image has %s", list(texts(r.opts.Platforms), "or"), platformsOf(before)),
+		}}}
+	}
+	orphans, err := r.replaceRoot(after)
+	r.plan.Dropped += orphans
+	return err
+}
+
+// replaceRoot installs an edited root, less the attestations of the manifests
+// that the edit dropped or changed. It returns how many those were.
+func (r *rewriter) replaceRoot(after *entry) (orphans int, err error) {
+	gone := map[v1.Hash]bool{}
+	r.root.walk(func(e *entry) { gone[e.desc.Digest] = true })
+	after.walk(func(e *entry) { delete(gone, e.desc.Digest) })
+	r.root, err = after.mapLeaves(func(e *entry) (*entry, error) {
+		if e.isAttestation() && gone[e.attests()] {
+			orphans++
+			return nil, nil
+		}
+		return e, nil
+	})
+	if err == nil && r.root == nil {
+		err = fmt.Errorf("%w: the index holds nothing but attestations of each other", ErrInvalid)
+	}
+	return orphans, err
+}
+
+// attests returns the digest that an attestation speaks of, or zero if it does not say.
+func (e *entry) attests() v1.Hash {
+	digest, err := v1.NewHash(e.desc.Annotations[attestedDigest])
+	if err != nil && e.node != nil && e.node.subject != nil {
+		return e.node.subject.Digest
+	}
+	return digest
+}

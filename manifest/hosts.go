@@ -1,0 +1,91 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// judgeHosts records what each of Options.Hosts makes of the result, and
+// objects for those that it does not serve.
+func (r *rewriter) judgeHosts(source, result *survey) {
+	if len(result.windows) == 0 {
+		return // already objected to, once for all hosts
+	}
+	type failing struct {
+		host platform.Host
+		machine
+	}
+	var failures []failing
+	served := map[string]bool{} // by group
+	for _, host := range r.hostsOn(result) {
+		before := len(failures)
+		for _, m := range machines(host) {
+			picked := result.pick(m)
+			change := HostChange{host, m.runtime, m.verdict(source.pick(m), r.opts.Isolation), m.verdict(picked, r.opts.Isolation)}
+			r.plan.Hosts = append(r.plan.Hosts, change)
+			if change.After.Fails() {
+				failures = append(failures, failing{host, m})
+			} else if change.After == platform.Unknown {
+				r.warn(CauseUndocumented, "%s", undocumented(picked.real.Build, m.build, r.opts.Isolation))
+			}
+		}
+		if len(failures) == before && host.Group != "" {
+			served[host.Group] = true
+		}
+	}
+
+	var byReason groups[effect, failing]
+	for _, f := range failures {
+		why := result.obstacle(f.machine, r.opts.Isolation)
+		byReason.add(effect{r.opts.AllowUnmatched || served[f.host.Group], why.Cause, why.Message}, f)
+	}
+	for e, group := range byReason.all() {
+		var nodes []string
+		var victims []machine
+		for _, f := range group {
+			victims = append(victims, f.machine)
+			if f.host.Node != "" {
+				nodes = append(nodes, f.host.Node)
+			}
+		}
+		who := nameMachines(victims, len(result.windows) > 1)
+		if len(nodes) > 0 {
+			who = fmt.Sprintf("%s (%s)", list(nodes, "and"), who)
+		}
+		r.object(e.allowed, e.cause, "%s cannot run the image: %s", who, e.text)
+	}
+}
+
+// obstacle says why no clone makes the image work on m.
+func (s *survey) obstacle(m machine, isolation platform.Isolation) Problem {
+	children := s.windows[m.architecture]
+	starting := func(isolation platform.Isolation) []*child {
+		return slices.DeleteFunc(slices.Clone(children), func(c *child) bool { return m.verdict(c, isolation).Fails() })
+	}
+	switch {
+	case len(s.windows) == 0:
+		return Problem{CauseNoWindows, noWindows(s)}
+	case len(children) == 0:
+		return Problem{CauseUnserved, fmt.Sprintf("it has no Windows child for %s, only for %s", m.architecture, list(s.architectures(), "and"))}
+	case len(starting(isolation)) == 0:
+		message := fmt.Sprintf("no label helps, because nothing in it (%s) starts there under %s", realBuilds(children), isolationName(isolation))
+		if others := starting(platform.HyperV); len(others) > 0 {
+			return Problem{CauseNeedsHyperV, fmt.Sprintf("%s; Hyper-V isolation can run %s", message, realBuilds(others))}
+		}
+		return Problem{CauseUnserved, message + "; it takes an image built for that Windows, or a newer host"}
+	case len(s.fillable(m.architecture)) > 0:
+		return Problem{CauseUnlabelled, "several Windows entries lack os.version, so the runtime cannot tell them apart"}
+	case s.single():
+		return Problem{CauseUnserved, "Docker refuses a single manifest that is newer than the host"}
+	}
+	if picked := s.pick(m); picked != nil {
+		return Problem{CauseUnserved, fmt.Sprintf("the runtime prefers entry %d (%s, really %s) to any clone; leave that entry out",
+			picked.path[0], picked.label(), picked.real.Build)}
+	}
+	if len(s.originals(m.architecture)) == 0 {
+		return Problem{CauseUnserved, "it holds only clones or children of no known build, and neither is ever cloned; start from the original image"}
+	}
+	return Problem{CauseUnserved, "the runtime rejects the variant or os.features of the child that would start, and a clone keeps them"}
+}

@@ -1,0 +1,60 @@
+package manifest
+
+import (
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Child describes a manifest or index within an image.
+type Child struct {
+	// Path has the child's position in each index on the way to it, counted
+	// from 0. It is empty for the image's top manifest or index.
+	Path []int
+	// Descriptor is the child's entry.
+	Descriptor v1.Descriptor
+	// Platform is the entry's platform, else its config's.
+	Platform specs.Platform
+	// Real is the Windows version that the child was made for: the one that a
+	// clone recorded, else its config's, else its entry's. It is zero for
+	// other systems, and where nothing says.
+	Real platform.Version
+	// Clone is set where the child is a relabelled twin of another.
+	Clone bool
+	// Attestation is set for a BuildKit attestation (unknown/unknown).
+	Attestation bool
+	// Layers and ForeignLayers count an image's layers, and those of them that
+	// live at outside URLs. LayerSize is the compressed size of them all.
+	Layers, ForeignLayers int
+	LayerSize             int64
+}
+
+// Inspect lists an image: its top manifest or index first, then each entry,
+// with those of a nested index right after it.
+func Inspect(source Source) ([]Child, error) {
+	root, err := (&loader{source: source, withConfigs: true}).root(func(*entry) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	var children []Child
+	for _, c := range surveyOf(root).all {
+		children = append(children, c.export())
+	}
+	return children, nil
+}
+
+func (c *child) export() Child {
+	out := Child{Path: c.path, Descriptor: c.desc, Platform: c.platform(), Real: c.real, Clone: c.isClone, Attestation: c.isAttestation()}
+	if c.node == nil {
+		return out
+	}
+	out.Layers = len(c.node.layers)
+	for _, layer := range c.node.layers {
+		out.LayerSize += layer.Size
+		if staysForeign(layer) {
+			out.ForeignLayers++
+		}
+	}
+	return out
+}

@@ -1,0 +1,174 @@
+package manifest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+)
+
+// readers bounds the reads under way for one index.
+const readers = 64
+
+// originalVersionLabel is the config label in which a clone records its real version.
+const originalVersionLabel = "winmirror.original-os-version"
+
+// A config is what a rewrite needs of an image's config.
+type config struct {
+	raw      []byte
+	platform specs.Platform
+	original string // the originalVersionLabel
+}
+
+func parseConfig(raw []byte) (*config, error) {
+	var doc struct {
+		specs.Platform
+		Config struct{ Labels map[string]string }
+	}
+	if err := json.Unmarshal(raw, &doc); err != nil {
+		return nil, fmt.Errorf("%w: not an image config: %w", ErrInvalid, err)
+	}
+	return &config{raw: raw, platform: doc.Platform, original: doc.Config.Labels[originalVersionLabel]}, nil
+}
+
+// A loader reads as much of an image as it is asked for, each digest once.
+type loader struct {
+	source Source
+	// withConfigs also reads the config of each child that may be for Windows.
+	withConfigs bool
+
+	nodes   memo[*node]
+	configs memo[*config]
+	listed  atomic.Int64
+}
+
+// root reads the top manifest and, below it, the entries that want picks.
+func (l *loader) root(want func(*entry) bool) (*entry, error) {
+	raw, err := l.source.Root()
+	if err != nil {
+		return nil, err
+	}
+	n, err := parseNode(raw, "")
+	if err != nil {
+		return nil, err
+	}
+	root, err := rootEntry(n)
+	if err != nil {
+		return nil, err
+	}
+	l.listed.Add(int64(len(n.entries)))
+	return root, l.load(root, 1, want)
+}
+
+// load fills in what is missing at e and below it. depth counts e's own level.
+func (l *loader) load(e *entry, depth int, want func(*entry) bool) error {
+	if e.node == nil {
+		if err := l.attach(e); err != nil || e.node == nil {
+			return err
+		}
+	}
+	if !e.node.isIndex() {
+		return l.attachConfig(e)
+	}
+	if depth > maxNesting {
+		return fmt.Errorf("%w: indexes are nested more than %d deep", ErrTooLarge, maxNesting)
+	}
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(readers)
+	for _, child := range e.node.entries {
+		if failed.Err() == nil && want(child) {
+			group.Go(func() error { return l.load(child, depth+1, want) })
+		}
+	}
+	return group.Wait()
+}
+
+func (l *loader) attach(e *entry) error {
+	switch mediaType := e.desc.MediaType; {
+	case mediaType.IsSchema1():
+		return fmt.Errorf("child %s: %w", e.desc.Digest, ErrSchema1)
+	case !mediaType.IsImage() && !mediaType.IsIndex():
+		return nil // such as the layers in a build cache's index
+	case e.desc.Size > MaxManifestSize:
+		return tooLarge("child "+e.desc.Digest.String(), e.desc.Size, MaxManifestSize)
+	}
+	shared, err := l.nodes.get(e.desc.Digest, func() (*node, error) {
+		raw, err := read(e.desc, l.source.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		n, err := parseNode(raw, e.desc.MediaType)
+		if err != nil {
+			return nil, fmt.Errorf("child %s: %w", e.desc.Digest, err)
+		}
+		n.desc.Digest = e.desc.Digest // which may be no SHA-256
+		return n, nil
+	})
+	if err != nil {
+		return err
+	}
+	if shared.desc.Size != e.desc.Size {
+		return mismatch(e.desc)
+	}
+	// An index counts each time that it is listed, since a few small ones
+	// that list each other over and over make a vast tree.
+	if l.listed.Add(int64(len(shared.entries))) > maxManifests {
+		return errTooMany
+	}
+	own := *shared
+	own.entries = make([]*entry, len(shared.entries))
+	for i, child := range shared.entries {
+		own.entries[i] = &entry{raw: child.raw, desc: child.desc}
+	}
+	e.node = &own
+	return nil
+}
+
+func (l *loader) attachConfig(e *entry) error {
+	desc := e.node.config
+	if !l.withConfigs || e.config != nil || !e.mayBeWindows() || !desc.MediaType.IsConfig() {
+		return nil
+	}
+	var err error
+	e.config, err = l.configs.get(desc.Digest, func() (*config, error) {
+		raw, err := read(desc, l.source.Config)
+		if err != nil {
+			return nil, err
+		}
+		return parseConfig(raw)
+	})
+	return err
+}
+
+func read(desc v1.Descriptor, fetch func(v1.Descriptor) ([]byte, error)) ([]byte, error) {
+	raw, err := fetch(desc)
+	if err != nil {
+		return nil, err
+	}
+	return raw, verify(desc, raw)
+}
+
+// A memo computes one value for each digest, once.
+type memo[T any] struct {
+	mu     sync.Mutex
+	values map[v1.Hash]func() (T, error)
+}
+
+func (m *memo[T]) get(digest v1.Hash, compute func() (T, error)) (T, error) {
+	m.mu.Lock()
+	value, ok := m.values[digest]
+	if !ok {
+		if m.values == nil {
+			m.values = map[v1.Hash]func() (T, error){}
+		}
+		value = sync.OnceValues(compute)
+		m.values[digest] = value
+	}
+	m.mu.Unlock()
+	return value()
+}

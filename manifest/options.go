@@ -1,0 +1,117 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Options says what a rewrite is to do. The zero value changes nothing.
+//
+// The steps run in the order of the first five fields. The order within a
+// slice never matters.
+type Options struct {
+	// Platforms keeps only the children that one of them matches. Empty keeps all.
+	Platforms []platform.Filter
+	// FillOSVersion gives Windows entries that lack os.version their config's,
+	// where an architecture has several such entries. A lone one is deliberate.
+	FillOSVersion bool
+	// EmbedForeignLayers turns layers that live at outside URLs into ordinary ones.
+	EmbedForeignLayers bool
+	// Map lists clones by hand. It gives the same digest in every release.
+	Map []Rule
+	// Hosts adds the clones that these hosts need. What that amounts to grows
+	// with the runtimes that package platform knows; see [Plan.Map].
+	Hosts []platform.Host
+
+	// Isolation is how the hosts run the image.
+	Isolation platform.Isolation
+	// IndexOnly makes a clone a second entry for the original's digest, so
+	// that signed children stay the only ones. Harbor rejects such an index.
+	IndexOnly bool
+	// AllowUnmatched goes on, with a warning, where a rule or a host finds no
+	// suitable child.
+	AllowUnmatched bool
+	// AllowNoWindows goes on, with a warning, where the image has no Windows
+	// child at all.
+	AllowNoWindows bool
+	// Force goes on, with a warning, with an unsafe relabel.
+	Force bool
+}
+
+// Verbatim reports whether the options leave every image as it is, so that a
+// caller may compare digests without reading anything.
+func (o Options) Verbatim() bool {
+	return len(o.Platforms) == 0 && !o.FillOSVersion && !o.EmbedForeignLayers && !o.clones()
+}
+
+func (o Options) clones() bool { return len(o.Map) > 0 || len(o.Hosts) > 0 }
+
+// Validate reports options that no image could satisfy. A rewrite calls it first.
+func (o Options) Validate() error {
+	for _, rule := range o.Map {
+		if rule.From.Build == 0 {
+			return errors.New("a rule has no build to clone from")
+		}
+		if rule.To.Build == 0 && o.Isolation != platform.HostProcess {
+			return fmt.Errorf("rule %s needs isolation hostprocess: every host would pull a clone without an os.version, and only a HostProcess container starts on them all", rule)
+		}
+	}
+	for _, host := range o.Hosts {
+		if host.Build == 0 {
+			return errors.New("a host has no build")
+		}
+	}
+	return nil
+}
+
+// Rule asks for a clone of the From child under the label To, for each
+// architecture that has one.
+type Rule struct {
+	// From selects the highest revision of its build, or the revision it names.
+	From platform.Version
+	// To is the clone's label; without a revision it gets ".0". The zero
+	// Version, written "any", is a clone with no os.version.
+	To platform.Version
+}
+
+const anyBuild = "any"
+
+// ParseRules reads FROM=TO[,TO...] and returns one rule for each TO. Each side
+// is what [platform.ParseVersion] reads, and a TO may be "any".
+func ParseRules(s string) ([]Rule, error) {
+	fromText, targets, ok := strings.Cut(s, "=")
+	if !ok || strings.Contains(targets, "=") {
+		return nil, fmt.Errorf("%q is not a rule: write one FROM=TO[,TO...], such as 20348=22000", s)
+	}
+	from, err := platform.ParseVersion(fromText)
+	if err != nil {
+		return nil, fmt.Errorf("rule %q: %w", s, err)
+	}
+	var rules []Rule
+	for text := range strings.SplitSeq(targets, ",") {
+		rule := Rule{From: from}
+		if !strings.EqualFold(strings.TrimSpace(text), anyBuild) {
+			if rule.To, err = platform.ParseVersion(text); err != nil {
+				return nil, fmt.Errorf("rule %q: %w", s, err)
+			}
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}
+
+// String returns the rule as [ParseRules] reads it: 20348=22000.
+func (r Rule) String() string { return shortVersion(r.From) + "=" + shortVersion(r.To) }
+
+func shortVersion(v platform.Version) string {
+	switch {
+	case v.Build == 0:
+		return anyBuild
+	case v.HasRevision:
+		return v.String()
+	}
+	return v.Build.String()
+}

@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Plan says what a rewrite did and why.
+type Plan struct {
+	// Digest is the result's digest.
+	Digest v1.Hash
+	// Clones are the added entries, in the order of the index.
+	Clones []Clone
+	// Skipped are the rules that an architecture did not need.
+	Skipped []Skip
+	// Dropped, Filled and Embedded count the entries that Options.Platforms
+	// removed, the entries that got an os.version, and the distinct foreign
+	// layers that became ordinary.
+	Dropped, Filled, Embedded int
+	// Hosts has the fate of each of Options.Hosts, on each architecture and runtime.
+	Hosts []HostChange
+	// Warnings are the problems that did not stop the rewrite.
+	Warnings []Problem
+}
+
+// Clone is one added entry.
+type Clone struct {
+	Architecture string
+	// From is the original's version and To the clone's, zero for "any".
+	From, To platform.Version
+	Digest   v1.Hash
+}
+
+// Skip is a rule that added nothing to an architecture.
+type Skip struct {
+	Rule         Rule
+	Architecture string
+	Reason       string
+}
+
+// HostChange is what one host and runtime make of the source and of the result.
+type HostChange struct {
+	Host          platform.Host
+	Runtime       platform.Runtime
+	Before, After platform.Verdict
+}
+
+// Map returns the rules that the clones amount to. In Options.Map, in place of
+// Options.Hosts, they pin today's plan against later releases.
+func (p *Plan) Map() []Rule {
+	var rules []Rule
+	for _, clone := range p.Clones {
+		rule := Rule{From: platform.Version{Build: clone.From.Build}, To: clone.To}
+		rule.To.HasRevision = rule.To.Revision != 0
+		rules = append(rules, rule)
+	}
+	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Or(a.From.Compare(b.From), a.To.Compare(b.To)) })
+	return slices.Compact(rules)
+}
+
+// Problem is one reason for a warning or a refusal.
+type Problem struct {
+	Cause   Cause
+	Message string
+}
+
+// Cause is the kind of a [Problem]. Later releases may add more.
+type Cause string
+
+// CauseNothingLeft is always a refusal: Options.Platforms matches no child.
+const CauseNothingLeft Cause = "nothing-left"
+
+// The causes that Options.AllowUnmatched turns into warnings.
+const (
+	// CauseNoWindows means that the image has no Windows child.
+	CauseNoWindows Cause = "no-windows"
+	// CauseNoSuchBuild means that a rule found no child to clone.
+	CauseNoSuchBuild Cause = "no-such-build"
+	// CauseNeedsHyperV means that a host can start a child only under Hyper-V isolation.
+	CauseNeedsHyperV Cause = "needs-hyperv"
+	// CauseUnlabelled means that a host picks the wrong one of several entries without os.version.
+	CauseUnlabelled Cause = "unlabelled"
+	// CauseUnserved means that no clone can serve a host.
+	CauseUnserved Cause = "unserved"
+)
+
+// CauseUnsafe is the cause that Options.Force turns into a warning: a clone
+// cannot start on its own build, or breaks a host that works without it.
+const CauseUnsafe Cause = "unsafe"
+
+// The causes that are only ever warnings.
+const (
+	// CauseSideEffect means that the result costs something: an attestation, a
+	// host that moves to older content, or one lost by wrapping or filling.
+	CauseSideEffect Cause = "side-effect"
+	// CauseUndocumented means that Microsoft does not say whether a pair of builds works.
+	CauseUndocumented Cause = "undocumented"
+	// CauseForeignLayers means that the result still depends on outside URLs.
+	CauseForeignLayers Cause = "foreign-layers"
+)
+
+// RefusedError means that the image was understood and the answer is no.
+type RefusedError struct {
+	Problems []Problem
+}
+
+func (e *RefusedError) Error() string {
+	messages := make([]string, len(e.Problems))
+	for i, problem := range e.Problems {
+		messages[i] = problem.Message
+	}
+	return strings.Join(messages, "; ")
+}

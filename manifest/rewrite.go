@@ -1,0 +1,119 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// RewriteSource is [Rewrite] for callers that move content themselves: it
+// returns the result as a tree of manifests and the blobs that each needs.
+func RewriteSource(source Source, opts Options) (*Node, *Plan, error) {
+	root, plan, err := rewrite(source, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	return export(root, map[v1.Hash]*Node{}), plan, nil
+}
+
+// A rewriter carries one rewrite through its steps.
+type rewriter struct {
+	opts     Options
+	root     *entry
+	plan     Plan
+	refusals []Problem
+}
+
+func rewrite(source Source, opts Options) (*entry, *Plan, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, nil, err
+	}
+	r := &rewriter{opts: opts}
+	l := &loader{source: source, withConfigs: len(opts.Platforms) > 0 || opts.FillOSVersion || opts.clones()}
+	var err error
+	if r.root, err = l.root(r.mayKeep); err != nil {
+		return nil, nil, err
+	}
+	if err := r.filter(); err != nil {
+		return nil, nil, err
+	}
+	// The attestations that outlived the filter are still unread.
+	if err := l.load(r.root, 1, func(*entry) bool { return true }); err != nil {
+		return nil, nil, err
+	}
+	if err := r.run(); err != nil {
+		return nil, nil, err
+	}
+	return r.root, &r.plan, nil
+}
+
+// run takes a loaded and filtered image through the remaining steps.
+func (r *rewriter) run() error {
+	source := surveyOf(r.root)
+	if err := r.fill(source); err != nil {
+		return err
+	}
+	if err := r.embed(); err != nil {
+		return err
+	}
+	uncloned, err := r.clone()
+	if err != nil {
+		return err
+	}
+	result := surveyOf(r.root)
+	r.judgeSafety(source, uncloned, result)
+	r.judgeHosts(source, result)
+	if len(r.refusals) > 0 {
+		return &RefusedError{Problems: r.refusals}
+	}
+	r.warnOfForeignLayers()
+	r.plan.Digest = r.root.desc.Digest
+	return nil
+}
+
+// object records a problem that stops the rewrite unless it is allowed.
+func (r *rewriter) object(allowed bool, cause Cause, format string, args ...any) {
+	list := &r.refusals
+	if allowed {
+		list = &r.plan.Warnings
+	}
+	if problem := (Problem{cause, fmt.Sprintf(format, args...)}); !slices.Contains(*list, problem) {
+		*list = append(*list, problem)
+	}
+}
+
+func (r *rewriter) warn(cause Cause, format string, args ...any) {
+	r.object(true, cause, format, args...)
+}
+
+func export(e *entry, seen map[v1.Hash]*Node) *Node {
+	n := e.node
+	if out := seen[n.desc.Digest]; out != nil {
+		return out
+	}
+	out := &Node{Descriptor: n.desc, Raw: n.raw, New: n.isNew()}
+	seen[n.desc.Digest] = out
+	for _, child := range n.entries {
+		if child.node == nil {
+			out.Blobs = append(out.Blobs, child.desc)
+		} else {
+			out.Children = append(out.Children, export(child, seen))
+		}
+	}
+	if n.isIndex() {
+		return out
+	}
+	out.Blobs = []v1.Descriptor{n.config}
+	if e.config != nil {
+		out.Blobs[0].Data = e.config.raw
+	}
+	for _, layer := range n.layers {
+		if staysForeign(layer) {
+			out.Foreign = append(out.Foreign, layer)
+		} else {
+			out.Blobs = append(out.Blobs, layer)
+		}
+	}
+	return out
+}

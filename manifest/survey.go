@@ -1,0 +1,169 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/containerd/platforms"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+const windows = "windows"
+
+// listedPlatform is the platform in the entry itself, which is what runtimes see.
+func (e *entry) listedPlatform() *specs.Platform {
+	p := e.desc.Platform
+	if p == nil {
+		return nil
+	}
+	return &specs.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion, OSFeatures: p.OSFeatures}
+}
+
+// platform is the entry's platform, else its config's.
+func (e *entry) platform() specs.Platform {
+	if listed := e.listedPlatform(); listed != nil {
+		return *listed
+	}
+	if e.config != nil {
+		return e.config.platform
+	}
+	return specs.Platform{}
+}
+
+// osVersion is the entry's os.version, else its config's.
+func (e *entry) osVersion() string {
+	if version := e.platform().OSVersion; version != "" || e.config == nil {
+		return version
+	}
+	return e.config.platform.OSVersion
+}
+
+func (e *entry) mayBeWindows() bool {
+	return e.desc.Platform == nil || strings.EqualFold(e.desc.Platform.OS, windows)
+}
+
+func (e *entry) isAttestation() bool {
+	return e.desc.Platform != nil && e.desc.Platform.OS == "unknown" && e.desc.Platform.Architecture == "unknown"
+}
+
+// A child is an entry together with what its place in the image says of it.
+type child struct {
+	*entry
+	path   []int           // its position in each index on the way; empty for a root
+	listed *specs.Platform // nil if the entry has none
+	below  []*child        // of an index
+
+	// The rest is set for Windows images only.
+	architecture string
+	version      platform.Version // as labelled: the entry's, else the config's
+	real         platform.Version // of the system files in its layers
+	isClone      bool
+}
+
+func (c *child) isWindows() bool { return c.architecture != "" }
+
+// unlabelled reports whether c is a Windows entry without an os.version.
+func (c *child) unlabelled() bool {
+	return c.isWindows() && c.listed != nil && c.listed.OSVersion == ""
+}
+
+// A survey is an image as Windows hosts see it.
+type survey struct {
+	root    *child
+	all     []*child            // below and including root, parents first
+	windows map[string][]*child // by architecture
+	// top has the root's entries by architecture, so that a pick does not wade
+	// through the others. "" has those without a platform.
+	top map[string][]*child
+}
+
+func surveyOf(root *entry) *survey {
+	s := &survey{windows: map[string][]*child{}, top: map[string][]*child{}}
+	s.root = s.add(root, nil)
+	for _, c := range s.root.below {
+		switch {
+		case c.listed == nil:
+			s.top[""] = append(s.top[""], c)
+		case c.mayBeWindows() && c.listed.Architecture != "":
+			architecture := normalArchitecture(c.listed.Architecture)
+			s.top[architecture] = append(s.top[architecture], c)
+		}
+	}
+	for _, children := range s.windows {
+		markIndexOnlyClones(children)
+	}
+	return s
+}
+
+func (s *survey) add(e *entry, path []int) *child {
+	c := &child{entry: e, path: path, listed: e.listedPlatform()}
+	s.all = append(s.all, c)
+	if e.node.isIndex() {
+		for i, below := range e.node.entries {
+			c.below = append(c.below, s.add(below, append(slices.Clone(path), i)))
+		}
+		return c
+	}
+	p := e.platform()
+	if e.config == nil || !strings.EqualFold(p.OS, windows) || p.Architecture == "" {
+		return c
+	}
+	c.architecture = normalArchitecture(p.Architecture)
+	c.version = versionOf(e.osVersion())
+	c.real = cmp.Or(versionOf(e.config.original), versionOf(e.config.platform.OSVersion), c.version)
+	c.isClone = e.config.original != ""
+	s.windows[c.architecture] = append(s.windows[c.architecture], c)
+	return c
+}
+
+// markIndexOnlyClones finds the entries that list another entry's manifest
+// under a different build. The original is the first whose label is true.
+func markIndexOnlyClones(children []*child) {
+	truthful := func(c *child) bool { return c.version.Build == c.real.Build }
+	originals := map[v1.Hash]*child{}
+	for _, c := range children {
+		if first := originals[c.desc.Digest]; first == nil || (!truthful(first) && truthful(c)) {
+			originals[c.desc.Digest] = c
+		}
+	}
+	for _, c := range children {
+		if original := originals[c.desc.Digest]; c.listedBuild() != original.listedBuild() {
+			c.isClone, c.real = true, cmp.Or(original.real, c.real)
+		}
+	}
+}
+
+func (c *child) listedBuild() platform.Build { return versionOf(c.platform().OSVersion).Build }
+
+// versionOf returns the zero Version for an os.version that is missing or malformed.
+func versionOf(osVersion string) platform.Version {
+	v, _ := platform.ParseOSVersion(osVersion)
+	return v
+}
+
+func normalArchitecture(name string) string {
+	return platforms.Normalize(specs.Platform{OS: windows, Architecture: name}).Architecture
+}
+
+func (s *survey) single() bool { return !s.root.node.isIndex() }
+
+func (s *survey) architectures() []string { return slices.Sorted(maps.Keys(s.windows)) }
+
+// originals are the Windows children of an architecture that a clone may be made from.
+func (s *survey) originals(architecture string) []*child {
+	return slices.DeleteFunc(slices.Clone(s.windows[architecture]), func(c *child) bool { return c.isClone || c.version.Build == 0 })
+}
+
+// fillable are the entries of an architecture that Options.FillOSVersion would label.
+func (s *survey) fillable(architecture string) []*child {
+	bare := slices.DeleteFunc(slices.Clone(s.windows[architecture]), func(c *child) bool { return c.isClone || !c.unlabelled() })
+	if len(bare) < 2 {
+		return nil
+	}
+	return slices.DeleteFunc(bare, func(c *child) bool { return c.osVersion() == "" })
+}

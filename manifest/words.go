@@ -1,0 +1,166 @@
+package manifest
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/containerd/platforms"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// longestList keeps a message readable however many things it is about.
+const longestList = 20
+
+// list joins the distinct items as prose: "a, b and c".
+func list(items []string, conjunction string) string {
+	var distinct groups[string, struct{}]
+	for _, item := range items {
+		distinct.add(item, struct{}{})
+	}
+	items = distinct.keys
+	if more := len(items) - longestList; more > 0 {
+		items = append(items[:longestList], fmt.Sprintf("%d more", more))
+	}
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return fmt.Sprintf("%s %s %s", strings.Join(items[:len(items)-1], ", "), conjunction, items[len(items)-1])
+}
+
+func texts[T fmt.Stringer](values []T) []string {
+	out := make([]string, len(values))
+	for i, value := range values {
+		out[i] = value.String()
+	}
+	return out
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// groups collects values under keys, and keeps the keys in the order they came.
+type groups[K comparable, V any] struct {
+	keys   []K
+	values map[K][]V
+}
+
+func (g *groups[K, V]) add(key K, value V) {
+	if g.values == nil {
+		g.values = map[K][]V{}
+	}
+	if g.values[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.values[key] = append(g.values[key], value)
+}
+
+func (g *groups[K, V]) all() iter.Seq2[K, []V] {
+	return func(yield func(K, []V) bool) {
+		for _, key := range g.keys {
+			if !yield(key, g.values[key]) {
+				return
+			}
+		}
+	}
+}
+
+// nameMachines gives "22000 and 22621 on containerd 1.5.0-1.6.22". Where a
+// build is there with every runtime, it names none.
+func nameMachines(all []machine, withArchitecture bool) string {
+	var byHost groups[string, platform.Runtime]
+	for _, m := range all {
+		host := m.build.String()
+		if withArchitecture {
+			host += "/" + m.architecture
+		}
+		byHost.add(host, m.runtime)
+	}
+	var byRuntimes groups[string, string]
+	for host, runtimes := range byHost.all() {
+		on, ranges := "", platform.Describe(runtimes...)
+		if !slices.Equal(ranges, platform.Describe(platform.Runtimes()...)) {
+			on = " on " + list(ranges, "or")
+		}
+		byRuntimes.add(on, host)
+	}
+	var parts []string
+	for on, hosts := range byRuntimes.all() {
+		parts = append(parts, list(hosts, "and")+on)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func isolationName(isolation platform.Isolation) string {
+	if isolation == platform.HyperV {
+		return "Hyper-V isolation"
+	}
+	return isolation.String() + " isolation"
+}
+
+// label is the os.version that a runtime sees on c.
+func (c *child) label() string {
+	if version := c.platform().OSVersion; version != "" {
+		return version
+	}
+	return "no os.version"
+}
+
+func undocumented(real, host platform.Build, isolation platform.Isolation) string {
+	if real == 0 {
+		return "the image does not say which Windows it was built for, so it may not start"
+	}
+	return fmt.Sprintf("Microsoft does not promise that a %s image starts on %s under %s", real, host, isolationName(isolation))
+}
+
+func noWindows(s *survey) string {
+	return "the image has no Windows child, only " + platformsOf(s.root.entry)
+}
+
+func platformsOf(root *entry) string {
+	var names []string
+	root.walk(func(e *entry) {
+		if p := e.platform(); p.OS != "" && !e.isAttestation() {
+			name := platforms.Format(p)
+			if version := e.osVersion(); version != "" {
+				name += ":" + version
+			}
+			names = append(names, name)
+		}
+	})
+	if len(names) == 0 {
+		return "content without a platform"
+	}
+	return list(names, "and")
+}
+
+func buildsOf(s *survey) string {
+	var names []string
+	for _, c := range s.all {
+		switch {
+		case !c.isWindows():
+		case c.version.Build == 0:
+			names = append(names, "a child of no known build")
+		case c.isClone:
+			names = append(names, c.version.String()+" (a clone, which is never cloned again)")
+		default:
+			names = append(names, c.version.String())
+		}
+	}
+	return "the image has " + list(names, "and")
+}
+
+func realBuilds(children []*child) string {
+	var builds []platform.Build
+	for _, c := range children {
+		builds = append(builds, c.real.Build)
+	}
+	slices.Sort(builds)
+	return list(texts(builds), "or")
+}

@@ -1,0 +1,153 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"reflect"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/registry/internal/blob"
+	"github.com/winmirror/winmirror/registry/internal/wire"
+)
+
+// Client mirrors images. It keeps connections and tokens from call to call,
+// and may be used from several goroutines.
+type Client struct {
+	opts    Options
+	buffers *blob.Buffers
+
+	mu        sync.Mutex
+	endpoints map[endpointKey]*wire.Endpoint
+}
+
+type endpointKey struct {
+	side Side
+	host string
+}
+
+// NewClient returns a client. It connects to nothing until it is used.
+func NewClient(opts Options) *Client {
+	opts.Concurrency = cmp.Or(max(opts.Concurrency, 0), DefaultConcurrency)
+	opts.StallTimeout = cmp.Or(max(opts.StallTimeout, 0), DefaultStallTimeout)
+	if opts.Log == nil {
+		opts.Log = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
+	}
+	return &Client{opts: opts, buffers: blob.NewBuffers(), endpoints: map[endpointKey]*wire.Endpoint{}}
+}
+
+// Close drops the idle connections. The client can still be used.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, endpoint := range c.endpoints {
+		endpoint.Close()
+	}
+}
+
+func (c *Client) endpoint(side Side, host string) *wire.Endpoint {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := endpointKey{side, host}
+	if c.endpoints[key] == nil {
+		connection := c.opts.connection(side, host)
+		if host == dockerHub {
+			host = name.DefaultRegistry
+		}
+		c.endpoints[key] = wire.New(wire.Config{
+			Host: host, PlainHTTP: connection.PlainHTTP, Insecure: connection.Insecure,
+			RootCAs: connection.RootCAs, Certificate: connection.Certificate, Auth: connection.Auth,
+			Concurrency: c.opts.Concurrency, Stall: c.opts.StallTimeout, Log: c.opts.Log, Waiting: c.opts.Events.Waiting,
+		})
+	}
+	return c.endpoints[key]
+}
+
+// Copy mirrors one image. The error is the result's.
+func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
+	result := c.runAll(ctx, []Job{job}, nil)[0]
+	return result, result.Err
+}
+
+// Sync mirrors many images on one scheduler, so that what they share moves
+// once. It returns a result for each job, in order, less exact repeats. One
+// image's failure stops no other and is in its result.
+//
+// The only error is a [*ConflictError], before anything is read or written.
+func (c *Client) Sync(ctx context.Context, jobs []Job) ([]Result, error) {
+	var distinct []Job
+	claims := map[Reference]int{}
+	for i, job := range jobs {
+		source := job.Source.withDefaultTag()
+		target := job.Target.filledFrom(source)
+		claim := target
+		if target.tag == "" && !target.pinned() {
+			claim.digest = source.digest // pushes by digest cannot collide
+		} else if target.tag != "" {
+			claim, _ = target.WithTag(target.tag)
+		}
+		first, taken := claims[claim]
+		if !taken {
+			claims[claim] = i
+			distinct = append(distinct, job)
+			continue
+		}
+		rival := jobs[first]
+		sources := [2]Reference{rival.Source.withDefaultTag(), source}
+		switch sameRules := rival.Referrers == job.Referrers && reflect.DeepEqual(rival.Rewrite, job.Rewrite); {
+		case sources[0] == sources[1] && sameRules:
+		case target.tag == "":
+			distinct = append(distinct, job)
+		default:
+			return nil, &ConflictError{First: first, Second: i, Target: target, Sources: sources}
+		}
+	}
+	return c.runAll(ctx, distinct, c.opts.Events.Finished), nil
+}
+
+func (c *Client) runAll(ctx context.Context, jobs []Job, finished func(Result)) []Result {
+	r := c.newRun()
+	defer r.close()
+	// A layout that is read and written in one run must be opened for writing.
+	for _, job := range jobs {
+		if job.Target.Local() && c.opts.Mode == Write {
+			r.shelf(job.Target).write = true
+		}
+	}
+
+	results := make([]Result, len(jobs))
+	var images errgroup.Group
+	images.SetLimit(r.fanOut())
+	for i, job := range jobs {
+		images.Go(func() error {
+			results[i] = r.mirror(ctx, job)
+			if finished != nil {
+				finished(results[i])
+			}
+			return nil
+		})
+	}
+	_ = images.Wait() // errors are in the results
+	r.commit(ctx, results)
+	return results
+}
+
+// Read hands one image to use, for [manifest.Check], [manifest.Inspect] or a
+// rewrite. The source is valid until use returns.
+func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.Source) error) error {
+	r := c.newRun()
+	defer r.close()
+	source, err := r.openSource(ctx, image)
+	if err == nil {
+		err = source.resolve()
+	}
+	if err == nil {
+		err = use(source)
+	}
+	return blame(SideSource, image, err)
+}

@@ -1,0 +1,130 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/registry/internal/blob"
+)
+
+// Side is one end of a transfer.
+type Side string
+
+// The sides.
+const (
+	SideSource Side = "source"
+	SideTarget Side = "target"
+)
+
+// Error is a failure to read or write an image.
+type Error struct {
+	Side      Side
+	Reference Reference
+	Cause     Cause
+	// Err may quote a registry or an image, control characters and all.
+	Err error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s %s: %v", e.Side, e.Reference, e.Err) }
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Cause is the kind of an [Error]. Later releases may add more.
+type Cause string
+
+// The causes.
+const (
+	// CauseOther is none of the rest.
+	CauseOther Cause = "other"
+
+	// CauseNotFound is an image, or a part of one, that is not there.
+	CauseNotFound Cause = "not-found"
+	// CauseAmbiguous is a reference that fits several images of a layout.
+	CauseAmbiguous Cause = "ambiguous"
+	// CauseSchema1 is an image in Docker's retired format.
+	CauseSchema1 Cause = "schema1"
+	// CauseCorrupt is content that is malformed or does not match its digest.
+	CauseCorrupt Cause = "corrupt"
+	// CauseTooLarge is content past a limit.
+	CauseTooLarge Cause = "too-large"
+	// CauseForeignURL is a foreign layer that could not be fetched.
+	CauseForeignURL Cause = "foreign-url"
+
+	// CauseUnreachable is a host that does not answer, or keeps failing to.
+	CauseUnreachable Cause = "unreachable"
+	// CauseUntrusted is a TLS certificate that could not be verified.
+	CauseUntrusted Cause = "untrusted"
+	// CauseClientCertificate is a TLS handshake that the server refused.
+	CauseClientCertificate Cause = "client-certificate"
+	// CausePlainHTTP is a host that speaks only HTTP, without Connection.PlainHTTP.
+	CausePlainHTTP Cause = "plain-http"
+	// CauseBlocked is a redirect or URL that leads where a registry may not send us.
+	CauseBlocked Cause = "blocked"
+	// CauseDenied is a missing or refused login.
+	CauseDenied Cause = "denied"
+	// CauseTokenExpired is an upload that no token lasted through.
+	CauseTokenExpired Cause = "token-expired"
+	// CauseRateLimited is a registry that asks for a longer wait than is worth it.
+	CauseRateLimited Cause = "rate-limited"
+
+	// CauseBodyTooLarge is a 413; see Options.ChunkSize.
+	CauseBodyTooLarge Cause = "body-too-large"
+	// CauseNoRepository is a registry that wants the repository to be created first.
+	CauseNoRepository Cause = "no-repository"
+	// CauseForeignLayers is a registry that refuses manifests with foreign URLs.
+	CauseForeignLayers Cause = "foreign-layers"
+	// CauseDuplicateDigest is a registry that refuses an index which lists a digest twice.
+	CauseDuplicateDigest Cause = "duplicate-digest"
+	// CauseMediaType is a registry that refuses the image's format.
+	CauseMediaType Cause = "media-type"
+	// CauseImmutableTag is a registry that lets no tag move.
+	CauseImmutableTag Cause = "immutable-tag"
+	// CauseTagExists is a tag that Options.NoClobber kept from moving.
+	CauseTagExists Cause = "tag-exists"
+	// CauseDisk is a file that could not be read or written.
+	CauseDisk Cause = "disk"
+)
+
+var (
+	errNotFound         = errors.New("not found")
+	errNoReference      = errors.New("the reference is empty")
+	errManifestTooLarge = fmt.Errorf("%w: a manifest has more than the limit of %d MiB", manifest.ErrTooLarge, manifest.MaxManifestSize>>20)
+)
+
+// found turns errNotFound into false.
+func found(err error) (bool, error) {
+	if errors.Is(err, errNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// A causedError has a cause that could only be known where it arose.
+type causedError struct {
+	cause Cause
+	error
+}
+
+func (e causedError) Unwrap() error { return e.error }
+
+func caused(cause Cause, err error) error { return causedError{cause, err} }
+
+// unread marks an error as the source's, amid writing to the target.
+func unread(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &blob.ReadError{Err: err}
+}
+
+func isReadError(err error) bool { return errors.As(err, new(*blob.ReadError)) }
+
+// blame makes err an [*Error], unless it is nil, one already, or a refusal.
+func blame(side Side, ref Reference, err error) error {
+	if err == nil || errors.As(err, new(*Error)) || errors.As(err, new(*manifest.RefusedError)) {
+		return err
+	}
+	return &Error{Side: side, Reference: ref, Cause: causeOf(side, err), Err: err}
+}

@@ -1,0 +1,177 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/registry/internal/wire"
+)
+
+// Download is a blob at a URL.
+type Download struct {
+	Endpoint   *wire.Endpoint
+	URL        *url.URL
+	Scopes     []string
+	Descriptor v1.Descriptor
+	Buffers    *Buffers
+
+	// direct is where the last request was redirected. Going straight there
+	// spares the registry a request for each range.
+	direct atomic.Pointer[url.URL]
+}
+
+// Open is an [Opener]. It returns once the server has begun to answer.
+func (d *Download) Open(ctx context.Context, offset int64) (io.ReadCloser, error) {
+	size := d.Descriptor.Size
+	if size-offset < Large {
+		return d.connected(ctx, offset, size)
+	}
+	head, err := d.connected(ctx, offset, offset+segmentSize)
+	if err != nil || head.whole {
+		head.end = size
+		return head, err
+	}
+	return newRanges(ctx, d, head), nil
+}
+
+func (d *Download) connected(ctx context.Context, from, end int64) (*span, error) {
+	s := d.span(ctx, from, end)
+	return s, s.connect()
+}
+
+func (d *Download) span(ctx context.Context, from, end int64) *span {
+	return &span{ctx: ctx, download: d, position: from, end: end, backoff: d.Endpoint.Backoff()}
+}
+
+// A span reads one range of a download, and reconnects where it is cut.
+type span struct {
+	ctx           context.Context
+	download      *Download
+	position, end int64
+	backoff       *wire.Backoff
+
+	body    io.ReadCloser
+	release func()
+	whole   bool // the server ignored Range
+}
+
+func (s *span) Read(p []byte) (int, error) {
+	for s.position < s.end {
+		if err := s.connect(); err != nil {
+			return 0, err
+		}
+		n, err := s.body.Read(p[:min(int64(len(p)), s.end-s.position)])
+		if s.position += int64(n); n > 0 {
+			s.backoff.Progressed()
+		}
+		if s.position == s.end {
+			return n, s.Close()
+		}
+		if n > 0 || err == nil {
+			return n, nil // an error comes again with the next read
+		}
+		s.Close()
+		if err := s.backoff.Wait(s.ctx, s.cut(err)); err != nil {
+			return 0, err
+		}
+	}
+	return 0, io.EOF
+}
+
+// cut makes a clean but early end a failure like any other.
+func (s *span) cut(err error) error {
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure already
+		return wire.Transient(Corrupt(s.download.Descriptor.Digest))
+	}
+	return err
+}
+
+func (s *span) connect() error {
+	for s.body == nil {
+		var err error
+		if s.release, err = s.download.Endpoint.Acquire(s.ctx); err != nil {
+			return err
+		}
+		if err = s.request(); err != nil {
+			s.Close()
+			if err := s.backoff.Wait(s.ctx, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *span) request() error {
+	d, size := s.download, s.download.Descriptor.Size
+	req := wire.Request{Method: http.MethodGet, URL: d.URL, Scopes: d.Scopes}
+	switch {
+	case s.end < size:
+		req.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", s.position, s.end-1)}}
+	case s.position > 0:
+		req.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", s.position)}}
+	}
+	resp, err := d.send(s.ctx, req)
+	if wire.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
+		req.Header = nil
+		resp, err = d.send(s.ctx, req)
+	}
+	if err != nil {
+		return err
+	}
+	s.body = resp.Body
+
+	var start, last int64
+	total := resp.ContentLength
+	if s.whole = resp.StatusCode != http.StatusPartialContent; !s.whole {
+		total = -1 // which stays where the server writes "*"
+		if n, _ := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-%d/%d", &start, &last, &total); n < 2 || start < 0 || start > s.position {
+			return wire.Transient(errors.New("the server answered with another range than was asked for"))
+		}
+	}
+	if total >= 0 && total != size {
+		return fmt.Errorf("%w: it has %d bytes, not %d", Corrupt(d.Descriptor.Digest), total, size)
+	}
+	_, err = io.CopyN(io.Discard, s.body, s.position-start)
+	return s.cut(err)
+}
+
+func (d *Download) send(ctx context.Context, req wire.Request) (*http.Response, error) {
+	if direct := d.direct.Load(); direct != nil {
+		shortcut := req
+		shortcut.URL = direct
+		resp, err := d.Endpoint.Send(ctx, shortcut)
+		if err != nil {
+			d.direct.CompareAndSwap(direct, nil)
+		}
+		// Signed URLs expire, and then the registry gives a new one.
+		if status := (*wire.StatusError)(nil); !errors.As(err, &status) || status.Status == http.StatusTooManyRequests || status.Status >= http.StatusInternalServerError {
+			return resp, err
+		}
+	}
+	resp, err := d.Endpoint.Send(ctx, req)
+	if err == nil && resp.Request.URL.Path != d.URL.Path {
+		d.direct.Store(resp.Request.URL)
+	}
+	return resp, err
+}
+
+// Close frees the connection and the slot. Reading on takes new ones.
+func (s *span) Close() error {
+	if s.body != nil {
+		s.body.Close()
+		s.body = nil
+	}
+	if s.release != nil {
+		s.release()
+		s.release = nil
+	}
+	return nil
+}

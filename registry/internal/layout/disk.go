@@ -1,0 +1,72 @@
+package layout
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
+)
+
+// The user's umask narrows these.
+const (
+	dirMode  = 0o777
+	fileMode = 0o666
+)
+
+const lockPoll = 20 * time.Millisecond
+
+// replaceFile gives path the content that fill writes, or leaves it as it was.
+// tempDir is on the same file system.
+func replaceFile(path, tempDir string, fill func(io.Writer) error) error {
+	temp, err := os.OpenFile(filepath.Join(tempDir, rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	if old, statErr := os.Stat(path); statErr == nil {
+		_ = temp.Chmod(old.Mode().Perm()) // not every file system has modes
+	}
+	if err = fill(temp); err == nil {
+		err = temp.Sync()
+	}
+	if err := errors.Join(err, temp.Close()); err != nil {
+		return err
+	}
+	// Windows refuses for as long as a reader or a virus scanner has the file open.
+	return robustio.Rename(temp.Name(), path)
+}
+
+// lock takes an exclusive lock on a file that exists only while it is held.
+func lock(ctx context.Context, path string) (unlock func(), err error) {
+	for {
+		held := flock.New(path, flock.SetPermissions(fileMode))
+		if _, err := held.TryLockContext(ctx, lockPoll); err != nil {
+			return nil, err
+		}
+		// The holder before may have removed the file that we were waiting on.
+		ours, err := held.Stat()
+		if current, statErr := os.Stat(path); err == nil && statErr == nil && os.SameFile(ours, current) {
+			return func() { release(held) }, nil
+		}
+		if err := errors.Join(err, held.Unlock()); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func release(held *flock.Flock) {
+	if runtime.GOOS == "windows" {
+		// There an open file cannot be removed, which protects the next holder.
+		defer os.Remove(held.Path())
+	} else {
+		_ = os.Remove(held.Path())
+	}
+	_ = held.Unlock()
+}

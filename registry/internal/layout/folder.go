@@ -1,0 +1,132 @@
+package layout
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// workDir is the one thing that a writer adds to a layout. It has the locks,
+// and the files that are still being written.
+const workDir = ".winmirror"
+
+// A folder is a layout that several processes may write at once.
+type folder struct {
+	dir string
+
+	mu      sync.Mutex
+	writing *flock.Flock // shared among all writers; nil until the first write
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+func (f *folder) open(name string) (io.ReadSeekCloser, int64, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, 0, err
+	}
+	return file, info.Size(), nil
+}
+
+// prepare makes the folder a layout that can be written to.
+func (f *folder) prepare(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.writing != nil {
+		return nil
+	}
+	if err := os.MkdirAll(f.path(workDir+"/partial"), dirMode); err != nil {
+		return err
+	}
+	writing := flock.New(f.path(workDir+"/writers.lock"), flock.SetPermissions(fileMode))
+	// With no other writer alive, partial files are those of one that was killed.
+	if alone, _ := writing.TryLock(); alone {
+		leftovers, _ := os.ReadDir(f.path(workDir + "/partial"))
+		for _, leftover := range leftovers {
+			_ = os.Remove(f.path(workDir + "/partial/" + leftover.Name()))
+		}
+		if err := writing.Unlock(); err != nil {
+			return err
+		}
+	}
+	if _, err := writing.TryRLockContext(ctx, lockPoll); err != nil {
+		return err
+	}
+	f.writing = writing
+	if _, err := os.Stat(f.path(specs.ImageLayoutFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// From its first blob on, the folder is a valid layout, if an empty one.
+	if err := f.updateIndex(ctx, func(*Index) error { return nil }); err != nil {
+		return err
+	}
+	return f.write(specs.ImageLayoutFile, strings.NewReader(marker))
+}
+
+func (f *folder) put(ctx context.Context, name string, content io.Reader) error {
+	if err := f.prepare(ctx); err != nil {
+		return err
+	}
+	return f.write(name, content)
+}
+
+func (f *folder) write(name string, content io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(f.path(name)), dirMode); err != nil {
+		return err
+	}
+	return replaceFile(f.path(name), f.path(workDir+"/partial"), func(w io.Writer) error {
+		_, err := io.Copy(w, content)
+		return err
+	})
+}
+
+func (f *folder) commit(ctx context.Context, update func(*Index) error) error {
+	if err := f.prepare(ctx); err != nil {
+		return err
+	}
+	return f.updateIndex(ctx, update)
+}
+
+func (f *folder) updateIndex(ctx context.Context, update func(*Index) error) error {
+	unlock, err := lock(ctx, f.path(workDir+"/index.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	data, err := updatedIndex(f, update)
+	if err != nil {
+		return err
+	}
+	return f.write(specs.ImageIndexFile, bytes.NewReader(data))
+}
+
+func updatedIndex(m medium, update func(*Index) error) ([]byte, error) {
+	index, _, err := readIndex(m)
+	if err != nil {
+		return nil, err
+	}
+	if err := update(index); err != nil {
+		return nil, err
+	}
+	return index.Bytes()
+}
+
+func (f *folder) close() {
+	if f.writing != nil {
+		_ = f.writing.Unlock() // the end of the process would do it too
+	}
+}

@@ -1,0 +1,143 @@
+package layout
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// The annotations that name an entry. skopeo, oras and podman read the first,
+// and "ctr images import" the second.
+const (
+	RefName   = specs.AnnotationRefName
+	ImageName = "io.containerd.image.name"
+)
+
+// Index is an OCI index that is edited without losing what other tools wrote
+// into it: a layout's index.json, or a list of referrers.
+type Index struct {
+	fields  map[string]json.RawMessage
+	entries []*entry // nil where one was replaced
+	byKey   map[key][]int
+}
+
+type entry struct {
+	desc v1.Descriptor
+	raw  json.RawMessage
+}
+
+// A key is something that no two entries may share.
+type key struct{ kind, value string }
+
+func keysOf(desc v1.Descriptor) []key {
+	var keys []key
+	for _, annotation := range []string{RefName, ImageName} {
+		if name := desc.Annotations[annotation]; name != "" {
+			keys = append(keys, key{annotation, name})
+		}
+	}
+	if keys == nil {
+		return []key{{"digest", desc.Digest.String()}}
+	}
+	return keys
+}
+
+// ParseIndex reads an index. nil gives an empty one.
+func ParseIndex(data []byte) (*Index, error) {
+	if data == nil {
+		data = fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q}`, specs.MediaTypeImageIndex)
+	}
+	index := &Index{byKey: map[key][]int{}}
+	var doc struct {
+		SchemaVersion int
+		Manifests     []json.RawMessage
+	}
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if err := json.Unmarshal(data, &index.fields); err != nil || doc.SchemaVersion != 2 {
+		return nil, fmt.Errorf("%w: it has no schemaVersion 2", ErrInvalid)
+	}
+	for i, raw := range doc.Manifests {
+		e := &entry{raw: raw}
+		if err := json.Unmarshal(raw, &e.desc); err != nil || e.desc.Digest == (v1.Hash{}) {
+			return nil, fmt.Errorf("%w: entry %d is not a descriptor", ErrInvalid, i)
+		}
+		index.append(e)
+	}
+	return index, nil
+}
+
+func (x *Index) append(e *entry) {
+	for _, k := range keysOf(e.desc) {
+		x.byKey[k] = append(x.byKey[k], len(x.entries))
+	}
+	x.entries = append(x.entries, e)
+}
+
+// Entries returns the descriptors, in order.
+func (x *Index) Entries() []v1.Descriptor {
+	var all []v1.Descriptor
+	for _, e := range x.entries {
+		if e != nil {
+			all = append(all, e.desc)
+		}
+	}
+	return all
+}
+
+// Find returns the entries that share a name with like, or, if it has none,
+// the nameless ones with its digest.
+func (x *Index) Find(like v1.Descriptor) []v1.Descriptor {
+	var found []v1.Descriptor
+	for _, at := range x.positions(like) {
+		found = append(found, x.entries[at].desc)
+	}
+	return found
+}
+
+func (x *Index) positions(like v1.Descriptor) []int {
+	var all []int
+	for _, k := range keysOf(like) {
+		for _, at := range x.byKey[k] {
+			if x.entries[at] != nil && !slices.Contains(all, at) {
+				all = append(all, at)
+			}
+		}
+	}
+	return all
+}
+
+// Put adds desc in place of the entries that [Index.Find] gives for it.
+func (x *Index) Put(desc v1.Descriptor) {
+	for _, at := range x.positions(desc) {
+		x.entries[at] = nil
+	}
+	x.Add(desc)
+}
+
+// Add appends desc.
+func (x *Index) Add(desc v1.Descriptor) {
+	raw, _ := json.Marshal(desc) // a descriptor always encodes
+	x.append(&entry{desc, raw})
+}
+
+// Bytes returns the index as JSON.
+func (x *Index) Bytes() ([]byte, error) {
+	raws := []json.RawMessage{}
+	for _, e := range x.entries {
+		if e != nil {
+			raws = append(raws, e.raw)
+		}
+	}
+	fields := maps.Clone(x.fields)
+	var err error
+	if fields["manifests"], err = json.Marshal(raws); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}

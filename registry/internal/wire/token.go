@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+const (
+	maxTokenBody = 1 << 20
+	// defaultTokenLife is the token specification's, in seconds.
+	defaultTokenLife = 60
+)
+
+// fetchToken asks the token service. go-containerregistry's exchange will not
+// do: it refuses a private realm even for a private registry, and hides Retry-After.
+func (e *Endpoint) fetchToken(ctx context.Context, c *challenge, credentials *authn.AuthConfig, scopes []string) (string, time.Duration, error) {
+	if credentials.RegistryToken != "" {
+		return credentials.RegistryToken, rereadAfter, nil
+	}
+	realm, err := url.Parse(c.params["realm"])
+	if err != nil || !realm.IsAbs() {
+		return "", 0, blocked("the token service %q is not a URL", c.params["realm"])
+	}
+	realm.User = nil
+
+	var resp *http.Response
+	if credentials.IdentityToken != "" {
+		form := url.Values{
+			"grant_type": {"refresh_token"}, "refresh_token": {credentials.IdentityToken},
+			"client_id": {"winmirror"}, "service": {c.params["service"]}, "scope": {strings.Join(scopes, " ")},
+		}
+		resp, err = checked(e.follow(ctx, Request{
+			Method: http.MethodPost, URL: realm, Body: []byte(form.Encode()), login: true,
+			Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
+		}, ""))
+	}
+	// Not every service has the OAuth form.
+	if credentials.IdentityToken == "" || HasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed) {
+		query := realm.Query()
+		query["scope"] = scopes
+		if service := c.params["service"]; service != "" {
+			query.Set("service", service)
+		}
+		realm.RawQuery = query.Encode()
+		resp, err = checked(e.follow(ctx, Request{Method: http.MethodGet, URL: realm, login: true}, basicHeader(credentials)))
+	}
+	if status := (*StatusError)(nil); errors.As(err, &status) {
+		if credentials.IdentityToken != "" {
+			status.message = strings.Join(status.Codes, ", ") // it may quote the form
+		}
+		// A 404 or 400 from here must not pass for the registry's own.
+		if status.price() == priceFinal && status.Status != http.StatusForbidden {
+			status.shown, status.Status = status.Status, http.StatusUnauthorized
+		}
+	}
+	if err != nil {
+		return "", 0, fmt.Errorf("logging in: %w", err)
+	}
+	defer resp.Body.Close()
+
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxTokenBody))
+	if err != nil {
+		return "", 0, fmt.Errorf("logging in: %w", err)
+	}
+	var token transport.Token
+	if json.Unmarshal(body, &token) != nil || cmp.Or(token.AccessToken, token.Token) == "" {
+		return "", 0, fmt.Errorf("logging in: %s answered without a token", redact(realm))
+	}
+	life := time.Duration(min(cmp.Or(token.ExpiresIn, defaultTokenLife), 24*60*60)) * time.Second
+	return cmp.Or(token.AccessToken, token.Token), life, nil
+}

@@ -1,0 +1,80 @@
+package registry
+
+import (
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/manifest"
+)
+
+// Job is one image to mirror.
+type Job struct {
+	// Source is "latest" in a registry if it has no tag or digest, and the
+	// only image in a layout or archive.
+	Source Reference
+	// Target takes the source's tag if it has none. Where the source has only
+	// a digest, the result is pushed by digest.
+	Target Reference
+	// Rewrite corrects the image. Its zero value copies it as it is.
+	Rewrite manifest.Options
+	// Referrers also copies the signatures, SBOMs and attestations of every
+	// digest that the rewrite leaves unchanged, and the source's own index
+	// where all its children are there unchanged.
+	Referrers bool
+}
+
+// Status is how a job ended.
+type Status string
+
+// The statuses.
+const (
+	// Pushed means that the target was written.
+	Pushed Status = "pushed"
+	// Unchanged means that the target was current.
+	Unchanged Status = "unchanged"
+	// Planned means that the target would be written, under [DryRun].
+	Planned Status = "planned"
+	// Stale means that the target is missing or out of date, under [Compare].
+	Stale Status = "stale"
+	// Refused means that Err is a [*manifest.RefusedError].
+	Refused Status = "refused"
+	// Failed means that Err is any other error.
+	Failed Status = "failed"
+)
+
+// Result is the outcome of a job. After a failure it has what was known by then.
+type Result struct {
+	// Source has the digest that was read, and Target the tag that was meant.
+	Source, Target Reference
+	// Digest is the digest of the image at the target.
+	Digest v1.Hash
+	Status Status
+	Err    error
+	// Plan is nil where no rewrite was asked for and the digests were equal,
+	// so that no manifest had to be read.
+	Plan *manifest.Plan
+	// Referrers counts the signatures and other attachments that were missing
+	// at the target. Unsigned lists the new digests, which nothing attached to
+	// the source covers. Both need Job.Referrers.
+	Referrers int
+	Unsigned  []v1.Hash
+	// Warnings are about the transfer. The plan has those about the image.
+	Warnings []string
+}
+
+// ConflictError means that two jobs of a sync would write different things to one target.
+type ConflictError struct {
+	// First and Second are positions among the jobs.
+	First, Second int
+	Target        Reference
+	// Sources are the two jobs'. They are equal where only the rules differ.
+	Sources [2]Reference
+}
+
+func (e *ConflictError) Error() string {
+	if e.Sources[0] == e.Sources[1] {
+		return fmt.Sprintf("%s is listed twice for %s, with different rules", e.Sources[0], e.Target)
+	}
+	return fmt.Sprintf("two sources for one target: %s and %s would both be written to %s", e.Sources[0], e.Sources[1], e.Target)
+}

@@ -1,0 +1,56 @@
+package registry
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// Mirror is a place for many images: a registry with an optional prefix, a
+// layout or an archive.
+type Mirror struct{ base Reference }
+
+// ParseMirror reads REGISTRY[/PREFIX], oci:DIR or oci-archive:FILE.
+func ParseMirror(s string) (Mirror, error) {
+	text := strings.TrimSpace(s)
+	if ref, err := parseReference(text); err == nil && ref.Local() {
+		if ref.entryName() != "" || ref.pinned() {
+			return Mirror{}, fmt.Errorf("%q names one image: leave out what follows the path", s)
+		}
+		return Mirror{ref}, nil
+	}
+	// Two more parts make any mirror a repository that needs no "library/".
+	const probe = "a/b"
+	text, _ = cutPrefixFold(strings.TrimRight(text, "/"), "docker://")
+	ref, err := parseReference(text + "/" + probe)
+	if host, _, _ := strings.Cut(text, "/"); err != nil || ref.Local() || !isHost(host) {
+		return Mirror{}, fmt.Errorf("%q is not a mirror: write REGISTRY[/PREFIX] in lower case with no scheme or tag (registry.example.com/win11), oci:DIR or oci-archive:FILE", s)
+	}
+	ref.repository = strings.TrimSuffix(strings.TrimSuffix(ref.repository, probe), "/")
+	return Mirror{ref}, nil
+}
+
+// Local reports whether the mirror is a layout or archive.
+func (m Mirror) Local() bool { return m.base.Local() }
+
+// String returns the mirror in a form that [ParseMirror] reads.
+func (m Mirror) String() string { return strings.TrimSuffix(m.base.String(), "/") }
+
+// Target returns where an image goes. In a registry that is the prefix plus
+// the source's repository path, as containerd mirrors expect. A layout or
+// archive records the source's full name.
+func (m Mirror) Target(source Reference) (Reference, error) {
+	if source.repository == "" {
+		return Reference{}, fmt.Errorf("%s has no repository name to mirror it under", source)
+	}
+	target := m.base
+	if m.Local() {
+		target.host, target.repository = source.host, source.repository
+	} else {
+		target.repository = path.Join(target.repository, source.repository)
+	}
+	target.tag, target.digest = source.withDefaultTag().tag, v1.Hash{}
+	return target, nil
+}

@@ -1,0 +1,54 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// TagFilter selects the tags that pass each of its fields that is set.
+type TagFilter struct {
+	// Semver passes the tags that are versions within it. "3.9" and "v3.9.0"
+	// count alike; a tag with a suffix, such as "3.9-rc1", passes only a
+	// constraint that has one too.
+	Semver *semver.Constraints
+	// Regex passes the tags that it matches anywhere.
+	Regex *regexp.Regexp
+	// Exclude drops the tags that one of these matches anywhere.
+	Exclude []*regexp.Regexp
+}
+
+func (f TagFilter) passes(tag string) bool {
+	if f.Semver != nil {
+		if version, err := semver.NewVersion(tag); err != nil || !f.Semver.Check(version) {
+			return false
+		}
+	}
+	return (f.Regex == nil || f.Regex.MatchString(tag)) &&
+		!slices.ContainsFunc(f.Exclude, func(exclude *regexp.Regexp) bool { return exclude.MatchString(tag) })
+}
+
+// Tags returns the images of a registry's repository whose tags pass filter,
+// sorted by tag. The tags that hold signatures and referrers are no images,
+// and are left to Job.Referrers.
+func (c *Client) Tags(ctx context.Context, repository Reference, filter TagFilter) ([]Reference, error) {
+	if repository.Local() {
+		return nil, blame(SideSource, repository, errors.New("only a registry has tags to list"))
+	}
+	tags, err := c.remote(SideSource, repository).tags(ctx)
+	if err != nil {
+		return nil, blame(SideSource, repository, err)
+	}
+	slices.Sort(tags)
+	var images []Reference
+	for _, tag := range slices.Compact(tags) {
+		// What is no valid tag could not be asked for.
+		if image, err := repository.WithTag(tag); err == nil && !attachmentTag.MatchString(tag) && filter.passes(tag) {
+			images = append(images, image)
+		}
+	}
+	return images, nil
+}
