@@ -14,7 +14,7 @@ func (r *rewriter) judgeHosts(source, result *survey) {
 		return // already objected to, once for all hosts
 	}
 	type failing struct {
-		host platform.Host
+		of platform.Host
 		machine
 	}
 	var failures []failing
@@ -36,25 +36,13 @@ func (r *rewriter) judgeHosts(source, result *survey) {
 		}
 	}
 
-	var byReason groups[effect, failing]
+	var byReason groups[effect, platform.Host]
 	for _, f := range failures {
 		why := result.obstacle(f.machine, r.opts.Isolation)
-		byReason.add(effect{r.opts.AllowUnmatched || served[f.host.Group], why.Cause, why.Message}, f)
+		byReason.add(effect{r.opts.AllowUnmatched || served[f.of.Group], why.Cause, why.Message}, f.host(f.of.Node))
 	}
-	for e, group := range byReason.all() {
-		var nodes []string
-		var victims []machine
-		for _, f := range group {
-			victims = append(victims, f.machine)
-			if f.host.Node != "" {
-				nodes = append(nodes, f.host.Node)
-			}
-		}
-		who := nameMachines(victims, len(result.windows) > 1)
-		if len(nodes) > 0 {
-			who = fmt.Sprintf("%s (%s)", list(nodes, "and"), who)
-		}
-		r.object(e.allowed, e.cause, "%s cannot run the image: %s", who, e.text)
+	for e, hosts := range byReason.all() {
+		r.object(e.allowed, e.cause, "%s cannot run the image: %s", nameHosts(hosts), e.text)
 	}
 }
 

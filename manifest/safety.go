@@ -44,20 +44,20 @@ func (r *rewriter) judgeSafety(source, uncloned, result *survey) {
 	isolations := slices.Compact([]platform.Isolation{r.opts.Isolation, platform.Process})
 	builds := r.buildsInQuestion()
 	for _, architecture := range result.architectures() {
-		var hit groups[effect, machine]
+		var hit groups[effect, platform.Host]
 		for _, build := range builds {
 			for _, m := range machines(platform.Host{Build: build, Architecture: architecture}) {
 				first, before, after := source.pick(m), uncloned.pick(m), result.pick(m)
 				for _, isolation := range isolations {
 					if e, worse := r.compare(m, isolation, first, before, after); worse {
-						hit.add(e, m)
+						hit.add(e, m.host(""))
 						break
 					}
 				}
 			}
 		}
 		for e, victims := range hit.all() {
-			r.object(e.allowed, e.cause, "%s: %s", e.text, nameMachines(victims, len(result.windows) > 1))
+			r.object(e.allowed, e.cause, "%s: %s", e.text, nameHosts(victims))
 		}
 	}
 }

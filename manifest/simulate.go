@@ -29,6 +29,11 @@ func machines(host platform.Host) []machine {
 	return all
 }
 
+// host returns m as a host, which may be a named node.
+func (m machine) host(node string) platform.Host {
+	return platform.Host{Build: m.build, Architecture: m.architecture, Runtimes: []platform.Runtime{m.runtime}, Node: node}
+}
+
 // pick returns the child that m pulls, or nil if the pull fails. planned are
 // entries that are yet to be appended to the top index.
 func (s *survey) pick(m machine, planned ...*child) *child {

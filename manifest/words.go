@@ -71,30 +71,8 @@ func (g *groups[K, V]) all() iter.Seq2[K, []V] {
 	}
 }
 
-// nameMachines gives "22000 and 22621 on containerd 1.5.0-1.6.22". Where a
-// build is there with every runtime, it names none.
-func nameMachines(all []machine, withArchitecture bool) string {
-	var byHost groups[string, platform.Runtime]
-	for _, m := range all {
-		host := m.build.String()
-		if withArchitecture {
-			host += "/" + m.architecture
-		}
-		byHost.add(host, m.runtime)
-	}
-	var byRuntimes groups[string, string]
-	for host, runtimes := range byHost.all() {
-		on, ranges := "", platform.Describe(runtimes...)
-		if !slices.Equal(ranges, platform.Describe(platform.Runtimes()...)) {
-			on = " on " + list(ranges, "or")
-		}
-		byRuntimes.add(on, host)
-	}
-	var parts []string
-	for on, hosts := range byRuntimes.all() {
-		parts = append(parts, list(hosts, "and")+on)
-	}
-	return strings.Join(parts, "; ")
+func nameHosts(hosts []platform.Host) string {
+	return strings.Join(platform.DescribeHosts(hosts...), "; ")
 }
 
 func isolationName(isolation platform.Isolation) string {

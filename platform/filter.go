@@ -35,6 +35,12 @@ func ParseFilter(s string) (Filter, error) {
 		return Filter{}, fmt.Errorf("%q is not a platform: write it like windows, linux/arm64 or windows/amd64:10.0.20348", s)
 	}
 	filter := Filter{OS: match[1], Architecture: match[3], Variant: match[4]}
+	if filter.Variant == "" && filter.Architecture != "" {
+		// x86_64 is amd64; but armhf, which stands for a variant too, stays as it is.
+		if p := platforms.Normalize(specs.Platform{OS: filter.OS, Architecture: filter.Architecture}); p.Variant == "" {
+			filter.Architecture = p.Architecture
+		}
+	}
 	if build := cmp.Or(match[2], match[5]); build != "" {
 		if filter.OS != windows {
 			return Filter{}, fmt.Errorf("platform %q: only windows has builds", s)

@@ -111,37 +111,3 @@ func (r Runtime) String() string {
 func (r Runtime) Rule() (accepts, takes string) {
 	return rules[r.row].accept.text, rules[r.row].order.text
 }
-
-// Describe names the releases that runtimes cover, joining neighbouring
-// ranges: "containerd 1.5.0-1.6.22", "containerd 2.3.5+", "docker".
-func Describe(runtimes ...Runtime) []string {
-	sorted := slices.SortedFunc(slices.Values(runtimes), func(a, b Runtime) int {
-		if a.row != b.row {
-			return a.row - b.row
-		}
-		return slices.Compare(a.from[:], b.from[:])
-	})
-	var ranges []string
-	for i := 0; i < len(sorted); {
-		joined := sorted[i]
-		for ; i < len(sorted) && sorted[i].name() == joined.name() && !joined.until.before(sorted[i].from); i++ {
-			if joined.until.before(sorted[i].until) {
-				joined.until = sorted[i].until
-			}
-		}
-		ranges = append(ranges, joined.describe())
-	}
-	return ranges
-}
-
-func (r Runtime) describe() string {
-	switch {
-	case r.from == release{} && r.until == endless:
-		return r.name()
-	case r.until == endless:
-		return fmt.Sprintf("%s %s+", r.name(), r.from)
-	case r.until.previous() == r.from.String():
-		return fmt.Sprintf("%s %s", r.name(), r.from)
-	}
-	return fmt.Sprintf("%s %s-%s", r.name(), r.from, r.until.previous())
-}

@@ -86,7 +86,7 @@ func (c *Client) Sync(ctx context.Context, jobs []Job) ([]Result, error) {
 		source := job.Source.withDefaultTag()
 		target := job.Target.filledFrom(source)
 		claim := target
-		if target.tag == "" && !target.pinned() {
+		if target.tag == "" && !target.hasDigest() {
 			claim.digest = source.digest // pushes by digest cannot collide
 		} else if target.tag != "" {
 			claim, _ = target.WithTag(target.tag)

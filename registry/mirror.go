@@ -16,7 +16,7 @@ type Mirror struct{ base Reference }
 func ParseMirror(s string) (Mirror, error) {
 	text := strings.TrimSpace(s)
 	if ref, err := parseReference(text); err == nil && ref.Local() {
-		if ref.entryName() != "" || ref.pinned() {
+		if ref.entryName() != "" || ref.hasDigest() {
 			return Mirror{}, fmt.Errorf("%q names one image: leave out what follows the path", s)
 		}
 		return Mirror{ref}, nil

@@ -136,7 +136,7 @@ func (r Reference) String() string {
 	if r.Local() && name != "" {
 		name = ":" + name
 	}
-	if r.pinned() {
+	if r.hasDigest() {
 		name += "@" + r.digest.String()
 	}
 	return string(r.transport) + r.path + name
@@ -173,7 +173,7 @@ func (r Reference) Tag() string { return r.tag }
 // Digest returns the digest, or the zero Hash if r has none.
 func (r Reference) Digest() v1.Hash { return r.digest }
 
-func (r Reference) pinned() bool { return r.digest != v1.Hash{} }
+func (r Reference) hasDigest() bool { return r.digest != v1.Hash{} }
 
 // WithPath returns r for a layout or archive at another path.
 func (r Reference) WithPath(path string) Reference {
@@ -198,9 +198,15 @@ func (r Reference) WithDigest(digest v1.Hash) Reference {
 	return r
 }
 
+// Pinned returns r with this digest, beside its tag if it has one.
+func (r Reference) Pinned(digest v1.Hash) Reference {
+	r.digest = digest
+	return r
+}
+
 // identifier is what a source is looked up by.
 func (r Reference) identifier() string {
-	if r.pinned() {
+	if r.hasDigest() {
 		return r.digest.String()
 	}
 	return r.tag
@@ -208,7 +214,7 @@ func (r Reference) identifier() string {
 
 // withDefaultTag gives "latest" to a source in a registry that names no image.
 func (r Reference) withDefaultTag() Reference {
-	if !r.Local() && !r.pinned() {
+	if !r.Local() && !r.hasDigest() {
 		r.tag = cmp.Or(r.tag, defaultTag)
 	}
 	return r
@@ -216,7 +222,7 @@ func (r Reference) withDefaultTag() Reference {
 
 // filledFrom gives a target that names no image the tag of its source.
 func (r Reference) filledFrom(source Reference) Reference {
-	if !r.pinned() {
+	if !r.hasDigest() {
 		r.tag = cmp.Or(r.tag, source.tag)
 	}
 	return r

@@ -107,7 +107,7 @@ func (s *shelf) openExisting(ctx context.Context) error {
 // find returns the one image that ref means.
 func (s *shelf) find(ref Reference) (item, error) {
 	name := Reference{host: ref.host, repository: ref.repository, tag: ref.tag}
-	if ref.pinned() {
+	if ref.hasDigest() {
 		it := item{desc: v1.Descriptor{Digest: ref.digest}, name: name}
 		if name.repository == "" {
 			if at := slices.IndexFunc(s.items, func(other item) bool { return other.desc.Digest == ref.digest }); at >= 0 {

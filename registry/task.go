@@ -80,7 +80,7 @@ func (t *task) do(ctx context.Context) (err error) {
 	}
 	t.result.Source = t.source.ref
 	t.result.Source.digest = t.source.root.Digest
-	if digest := t.source.root.Digest; t.job.Rewrite.Verbatim() && !t.job.Referrers && !t.job.Target.pinned() {
+	if digest := t.source.root.Digest; t.job.Rewrite.Verbatim() && !t.job.Referrers && !t.job.Target.hasDigest() {
 		if held, _ := current(digest); held == digest {
 			t.result.Digest, t.result.Status = digest, Unchanged
 			return nil
@@ -136,7 +136,7 @@ func (t *task) plan() (*manifest.Node, error) {
 		root.Descriptor.Digest, plan.Digest = t.source.root.Digest, t.source.root.Digest // no SHA-256
 	}
 	t.result.Plan, t.result.Digest = plan, plan.Digest
-	if want := t.job.Target.digest; t.job.Target.pinned() && want != plan.Digest {
+	if want := t.job.Target.digest; t.job.Target.hasDigest() && want != plan.Digest {
 		return nil, t.atTarget(fmt.Errorf("the result is %s, not the digest that the target names", plan.Digest))
 	}
 	if t.result.Target.Local() && slices.ContainsFunc(plan.Warnings, func(p manifest.Problem) bool { return p.Cause == manifest.CauseForeignLayers }) {

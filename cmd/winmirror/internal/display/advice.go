@@ -1,0 +1,121 @@
+package display
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/registry"
+)
+
+// problemAdvice is the way out of a problem, where its message does not say.
+var problemAdvice = map[manifest.Cause]string{
+	manifest.CauseNoWindows:     "no label can make it run on Windows, so keep it off Windows nodes with the selector kubernetes.io/os: linux",
+	manifest.CauseNoSuchBuild:   "name one of those builds in --map, or let --for choose",
+	manifest.CauseNeedsHyperV:   "if those hosts use it, pass --isolation hyperv",
+	manifest.CauseUnlabelled:    "--fill-os-version labels them from their configs",
+	manifest.CauseForeignLayers: "--foreign-layers embed copies them in",
+	manifest.CauseNothingLeft:   "name one of those in --platform",
+}
+
+// override is the flag that turns a refusal into a warning.
+func override(cause manifest.Cause) string {
+	switch cause { //nolint:exhaustive // every other refusal is a kind of "unmatched"
+	case manifest.CauseNothingLeft:
+		return ""
+	case manifest.CauseUnsafe:
+		return "--force writes the unsafe relabel all the same"
+	}
+	return "--allow-unmatched goes on without what cannot be served"
+}
+
+// causeAdvice is the next step after a failure. SIDE stands for "src" or "dest".
+var causeAdvice = map[registry.Cause]string{
+	registry.CauseNotFound:          "check the name, and the tag or digest",
+	registry.CauseAmbiguous:         "name one after the path, as in oci:DIR:NAME",
+	registry.CauseSchema1:           "schema 1 has no os.version to correct; convert the image first, with 'skopeo copy --format v2s2'",
+	registry.CauseCorrupt:           "the content is damaged where it is stored, or something on the way changes it; the target's tag has not moved",
+	registry.CauseTooLarge:          "that limit is fixed; --platform can leave children out",
+	registry.CauseForeignURL:        "run this where that URL can be reached, or pass --foreign-layers keep",
+	registry.CauseUnreachable:       "check the host, the port and HTTPS_PROXY; another run skips what has arrived",
+	registry.CauseUntrusted:         "pass the certificate authority with --SIDE-ca-file, or skip verification with --SIDE-insecure",
+	registry.CauseClientCertificate: "if the registry wants a client certificate, pass --SIDE-cert-file and --SIDE-key-file",
+	registry.CausePlainHTTP:         "pass --SIDE-plain-http if you trust the network between here and there",
+	registry.CauseBlocked:           "the registry, or a proxy in front of it, gives out wrong URLs; check the address that it is configured with",
+	registry.CauseDenied:            "check that the repository exists and that you may use it; log in with 'docker login', or pass --SIDE-username and --SIDE-password-stdin",
+	registry.CauseTokenExpired:      "its tokens are too short-lived for one request a blob: pass --chunk-size, such as 16MiB",
+	registry.CauseRateLimited:       "run again later, which skips what has arrived; logging in raises many registries' limits",
+	registry.CauseBodyTooLarge:      "a proxy or the registry caps request bodies: pass a --chunk-size below the cap, such as 4MiB",
+	registry.CauseNoRepository:      "create the repository first: this registry does not do so on a push",
+	registry.CauseForeignLayers:     "this registry refuses images with foreign layers: pass --foreign-layers embed",
+	registry.CauseDuplicateDigest:   "this registry, like Harbor, refuses an index that lists one digest twice: leave out --index-only",
+	registry.CauseMediaType:         "the registry may not take this image's media types, and winmirror never converts them; zot needs docker2s2 in http.compat, and older Quay refuses an index that mixes Docker and OCI children",
+	registry.CauseImmutableTag:      "the registry lets no tag move: choose another tag, or change its rule",
+	registry.CauseTagExists:         "choose another tag, or leave out --no-clobber",
+	registry.CauseDisk:              "check the path, its permissions and the free space; another run skips what has arrived",
+}
+
+// headlines put the cause first where a status code would have to speak for it.
+var headlines = map[registry.Cause]string{
+	registry.CauseDenied:      "access denied: ",
+	registry.CauseRateLimited: "rate limited: ",
+}
+
+// Explain gives what went wrong, a line for each reason, and what to do next.
+func Explain(err error) (reasons, hints []string) {
+	var (
+		refused *manifest.RefusedError
+		failure *registry.Error
+	)
+	switch {
+	case errors.As(err, &refused):
+		var flags []string
+		for _, problem := range refused.Problems {
+			reasons = append(reasons, problem.Message)
+			hints = appendNew(hints, problemAdvice[problem.Cause])
+			flags = appendNew(flags, override(problem.Cause))
+		}
+		return reasons, append(hints, flags...)
+	case errors.As(err, &failure):
+		side := map[registry.Side]string{registry.SideSource: "src", registry.SideTarget: "dest"}[failure.Side]
+		reason := string(failure.Side) + " " + failure.Reference.String() + ": " + headlines[failure.Cause] + failure.Err.Error()
+		return []string{reason}, appendNew(nil, strings.ReplaceAll(causeAdvice[failure.Cause], "SIDE", side))
+	}
+	return []string{err.Error()}, nil
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// explained is [Explain] in one string.
+func explained(err error) string {
+	reasons, hints := Explain(err)
+	return strings.Join(append(reasons, hints...), "; ")
+}
+
+// planWarnings are the warnings about an image, with their advice.
+func planWarnings(plan *manifest.Plan) []string {
+	var warnings []string
+	for _, problem := range plan.Warnings {
+		warnings = append(warnings, obstacle(problem))
+	}
+	return warnings
+}
+
+// transferWarnings are the rest of a result's.
+func transferWarnings(result registry.Result) []string {
+	warnings := slices.Clone(result.Warnings)
+	if len(result.Unsigned) > 0 {
+		var digests []string
+		for _, digest := range result.Unsigned {
+			digests = append(digests, digest.String())
+		}
+		warnings = append(warnings, "these digests are new, and so unsigned unless you sign them at the target: "+strings.Join(digests, ", "))
+	}
+	return warnings
+}

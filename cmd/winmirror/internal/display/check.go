@@ -1,0 +1,194 @@
+package display
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Checkup is what manifest.Check says of an image, or why it could not.
+type Checkup struct {
+	Image     string // as typed
+	Isolation platform.Isolation
+	Findings  []manifest.Finding
+	Err       error
+	// Flags are the connection flags that a fix needs too.
+	Flags []string
+}
+
+// fix is the command that mends the image for hosts.
+func (c Checkup) fix(fix manifest.Fix, hosts ...platform.Host) string {
+	var builds []string
+	for _, host := range hosts {
+		builds = append(builds, host.Build.String())
+	}
+	slices.Sort(builds)
+	words := []string{"winmirror", "copy", c.Image, "TARGET", "--for", strings.Join(slices.Compact(builds), ",")}
+	if c.Isolation != platform.Process {
+		words = append(words, "--isolation", c.Isolation.String())
+	}
+	if fix.FillOSVersion {
+		words = append(words, "--fill-os-version")
+	}
+	if fix.AllowUnmatched {
+		words = append(words, "--allow-unmatched")
+	}
+	if fix.EmbedForeignLayers {
+		words = append(words, "--foreign-layers", "embed")
+	}
+	return Command(append(words, c.Flags...)...)
+}
+
+// explanation is a finding's reason and, where nothing mends it, why not.
+func explanation(f manifest.Finding) string {
+	if f.Obstacle == nil {
+		return f.Reason
+	}
+	return f.Reason + "; " + obstacle(*f.Obstacle)
+}
+
+func obstacle(p manifest.Problem) string {
+	return strings.TrimSuffix(p.Message+"; "+problemAdvice[p.Cause], "; ")
+}
+
+// Check writes the table of hosts by runtime, then each distinct failure once.
+func (p *Page) Check(c Checkup) {
+	p.Line("%s, under %s isolation", c.Image, c.Isolation)
+	var builds, nodes []manifest.Finding
+	for _, f := range c.Findings {
+		if f.Host.Node == "" {
+			builds = append(builds, f)
+		} else {
+			nodes = append(nodes, f)
+		}
+	}
+	if len(builds) > 0 {
+		p.matrix(builds)
+	}
+	if len(nodes) > 0 {
+		p.nodeTable(nodes)
+	}
+	p.failures(c)
+}
+
+// answer is a verdict, and the real build of what was picked.
+func answer(f manifest.Finding) cell {
+	if f.Picked == nil || f.Picked.Real.Build == 0 {
+		return cell{string(f.Verdict), f.Verdict}
+	}
+	return cell{fmt.Sprintf("%s (%s)", f.Verdict, f.Picked.Real.Build), f.Verdict}
+}
+
+func buildName(host platform.Host) string {
+	return strings.TrimSuffix(host.Build.String()+"/"+host.Architecture, "/amd64")
+}
+
+// matrix has a row for each host, and a column for each set of runtimes that answer alike.
+func (p *Page) matrix(findings []manifest.Finding) {
+	var byHost ordered[string, manifest.Finding]
+	var byRuntime ordered[platform.Runtime, cell]
+	for _, f := range findings {
+		byHost.add(buildName(f.Host), f)
+		byRuntime.add(f.Runtime, answer(f))
+	}
+	var columns ordered[string, platform.Runtime]
+	for _, runtime := range byRuntime.keys {
+		columns.add(fmt.Sprint(byRuntime.values[runtime]), runtime)
+	}
+
+	rows := [][]cell{cells("HOST", "")}
+	for _, host := range byHost.keys {
+		rows = append(rows, cells(host, byHost.values[host][0].Host.Build.Product()))
+	}
+	var legend [][]cell
+	for i, key := range columns.keys {
+		runtimes, letter := columns.values[key], string(rune('A'+i))
+		if len(columns.keys) == 1 {
+			letter = runtimeNames(runtimes)
+		} else {
+			legend = append(legend, cells(letter, runtimeNames(runtimes)))
+		}
+		for row, c := range append(cells(letter), byRuntime.values[runtimes[0]]...) {
+			rows[row] = append(rows[row], c)
+		}
+	}
+	p.Line("")
+	p.table(rows)
+	if legend != nil {
+		p.Line("")
+		p.table(legend)
+	}
+}
+
+func runtimeNames(runtimes []platform.Runtime) string {
+	names := platform.Describe(runtimes...)
+	if slices.Equal(names, platform.Describe(platform.Runtimes()...)) {
+		return "every runtime"
+	}
+	return strings.Join(names, ", ")
+}
+
+// nodeTable has a row for each node, or several where its runtime is not known.
+func (p *Page) nodeTable(findings []manifest.Finding) {
+	type row struct {
+		node, build string
+		answer      cell
+	}
+	var byRow ordered[row, platform.Runtime]
+	for _, f := range findings {
+		byRow.add(row{f.Host.Node, buildName(f.Host), answer(f)}, f.Runtime)
+	}
+	rows := [][]cell{cells("NODE", "BUILD", "VERDICT", "RUNTIME")}
+	for _, r := range byRow.keys {
+		rows = append(rows, []cell{{text: r.node}, {text: r.build}, r.answer, {text: runtimeNames(byRow.values[r])}})
+	}
+	p.Line("")
+	p.table(rows)
+}
+
+func (p *Page) failures(c Checkup) {
+	type failure struct {
+		verdict          platform.Verdict
+		reason, obstacle string
+		mendable         bool
+	}
+	var byFailure ordered[failure, platform.Host]
+	// One command mends every host that can be, so that running it is enough.
+	var mendable []platform.Host
+	var fix manifest.Fix
+	for _, f := range c.Findings {
+		key := failure{verdict: f.Verdict, reason: f.Reason, mendable: f.Fix != nil}
+		if f.Obstacle != nil {
+			key.obstacle = obstacle(*f.Obstacle)
+		}
+		if f.Fix != nil {
+			mendable = append(mendable, f.Host)
+			fix.FillOSVersion = fix.FillOSVersion || f.Fix.FillOSVersion
+			fix.AllowUnmatched = fix.AllowUnmatched || f.Fix.AllowUnmatched
+			fix.EmbedForeignLayers = fix.EmbedForeignLayers || f.Fix.EmbedForeignLayers
+		}
+		if f.Verdict != platform.OK {
+			byFailure.add(key, withRuntime(f.Host, f.Runtime))
+		}
+	}
+	for _, key := range byFailure.keys {
+		p.Line("")
+		fmt.Fprintf(p.out, "%s: %s\n", p.paint(cell{string(key.verdict), key.verdict}), Printable(key.reason))
+		for _, hosts := range platform.DescribeHosts(byFailure.values[key]...) {
+			p.Line("  hosts:  %s", hosts)
+		}
+		if key.mendable {
+			p.Line("  fix:    %s", c.fix(fix, mendable...))
+		} else if key.obstacle != "" {
+			p.Line("  no fix: %s", key.obstacle)
+		}
+	}
+}
+
+func withRuntime(host platform.Host, runtime platform.Runtime) platform.Host {
+	host.Runtimes = []platform.Runtime{runtime}
+	return host
+}

@@ -1,0 +1,83 @@
+// Package display turns results into tables, JSON, progress and advice. All
+// text that came from a registry, an image or a file passes through [Printable].
+package display
+
+import (
+	"fmt"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// Printable escapes whatever a terminal would act on or hide, line ends included.
+func Printable(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+var (
+	plainWord        = regexp.MustCompile(`^[\w./:=+-][\w./:=+@,-]*$`)
+	plainWindowsWord = regexp.MustCompile(`^[\w./:=+\\-][\w./:=+@\\-]*$`)
+	// PowerShell closes a quote on the typographic ones too.
+	powerShellQuote = regexp.MustCompile("['\u2018-\u201b]")
+)
+
+// Command joins words so that the user's shell takes each as it is: PowerShell
+// on Windows, and a POSIX shell elsewhere.
+func Command(words ...string) string { return commandFor(runtime.GOOS, words) }
+
+func commandFor(system string, words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		switch windows := system == "windows"; {
+		case windows && plainWindowsWord.MatchString(word), !windows && plainWord.MatchString(word):
+			quoted[i] = word
+		case windows:
+			quoted[i] = "'" + powerShellQuote.ReplaceAllString(word, "$0$0") + "'"
+		default:
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func shortDigest(digest v1.Hash) string {
+	return digest.Algorithm + ":" + digest.Hex[:min(len(digest.Hex), 12)]
+}
+
+func count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "y"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// ordered collects values under keys, and keeps the keys in the order they came.
+type ordered[K comparable, V any] struct {
+	keys   []K
+	values map[K][]V
+}
+
+func (o *ordered[K, V]) add(key K, value V) {
+	if o.values == nil {
+		o.values = map[K][]V{}
+	}
+	if o.values[key] == nil {
+		o.keys = append(o.keys, key)
+	}
+	o.values[key] = append(o.values[key], value)
+}

@@ -1,0 +1,56 @@
+package input
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/winmirror/winmirror/registry"
+)
+
+// Connection is how to reach a registry, as flags or a sync file say it.
+type Connection struct {
+	PlainHTTP, Insecure       bool
+	CAFile, CertFile, KeyFile string
+	Username, Password        string
+}
+
+// Connect reads the files that c names.
+func (f *Files) Connect(c Connection) (registry.Connection, error) {
+	out := registry.Connection{PlainHTTP: c.PlainHTTP, Insecure: c.Insecure}
+	if c.Username != "" {
+		out.Auth = &authn.Basic{Username: c.Username, Password: c.Password}
+	}
+	if c.CAFile != "" {
+		pem, err := f.Read(c.CAFile)
+		if err != nil {
+			return out, err
+		}
+		// Beside the system's: the other side, or a CDN, may need those.
+		if out.RootCAs, err = x509.SystemCertPool(); err != nil {
+			return out, err
+		}
+		if !out.RootCAs.AppendCertsFromPEM(pem) {
+			return out, fmt.Errorf("%s holds no PEM certificate (one starts with -----BEGIN CERTIFICATE-----)", c.CAFile)
+		}
+	}
+	if (c.CertFile == "") != (c.KeyFile == "") {
+		return out, errors.New("a client certificate needs both cert-file and key-file")
+	}
+	if c.CertFile != "" {
+		cert, certErr := f.Read(c.CertFile)
+		key, keyErr := f.Read(c.KeyFile)
+		if err := errors.Join(certErr, keyErr); err != nil {
+			return out, err
+		}
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return out, fmt.Errorf("client certificate %s with key %s: %w", c.CertFile, c.KeyFile, err)
+		}
+		out.Certificate = &pair
+	}
+	return out, nil
+}

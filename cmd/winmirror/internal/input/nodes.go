@@ -1,0 +1,195 @@
+package input
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Nodes are the Windows nodes of a cluster.
+type Nodes struct {
+	Hosts    []platform.Host
+	Warnings []string
+}
+
+// A kubeObject is a Node, or a list of them.
+type kubeObject struct {
+	Kind     string       `yaml:"kind"`
+	Items    []kubeObject `yaml:"items"`
+	Metadata struct {
+		Name   string            `yaml:"name"`
+		Labels map[string]string `yaml:"labels"`
+	} `yaml:"metadata"`
+	Status struct {
+		// Its osImage is left alone: it says "Windows 10 Pro" on Windows 11.
+		NodeInfo struct {
+			OperatingSystem         string `yaml:"operatingSystem"`
+			Architecture            string `yaml:"architecture"`
+			KernelVersion           string `yaml:"kernelVersion"`
+			ContainerRuntimeVersion string `yaml:"containerRuntimeVersion"`
+		} `yaml:"nodeInfo"`
+	} `yaml:"status"`
+}
+
+const nodesHint = "the output of 'kubectl get nodes -o json' (or -o yaml)"
+
+func (f *Files) readNodes(path string) (Nodes, error) {
+	if nodes, ok := f.nodes[path]; ok {
+		return nodes, nil
+	}
+	text, err := f.Read(path)
+	if err != nil {
+		return Nodes{}, err
+	}
+	nodes, err := parseNodes(text)
+	if err != nil {
+		return Nodes{}, fmt.Errorf("%s: %w", Name(path), err)
+	}
+	if f.nodes == nil {
+		f.nodes = map[string]Nodes{}
+	}
+	f.nodes[path] = nodes
+	return nodes, nil
+}
+
+func parseNodes(text []byte) (Nodes, error) {
+	objects, err := decodeObjects(text)
+	if err != nil {
+		return Nodes{}, fmt.Errorf("it is not %s: %w", nodesHint, err)
+	}
+	var nodes Nodes
+	seen, others := map[string]bool{}, 0
+	for _, object := range flatten(objects) {
+		host, warning, err := object.host()
+		if err != nil {
+			return Nodes{}, err
+		}
+		if host.Build == 0 {
+			others++
+		} else if key := fmt.Sprint(host); !seen[key] {
+			seen[key] = true
+			nodes.Hosts = append(nodes.Hosts, host)
+			if warning != "" {
+				nodes.Warnings = append(nodes.Warnings, warning)
+			}
+		}
+	}
+	switch {
+	case len(nodes.Hosts) > 0:
+		return nodes, nil
+	case others > 0:
+		return Nodes{}, fmt.Errorf("it has no Windows node, only %d of other systems", others)
+	}
+	return Nodes{}, fmt.Errorf("it has no node at all; expected %s", nodesHint)
+}
+
+// decodeObjects reads every document of a file. JSON is YAML too, but a large
+// cluster's would take the YAML parser many times the time and memory.
+func decodeObjects(text []byte) ([]kubeObject, error) {
+	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		return untilEOF(func() (objects []kubeObject, err error) {
+			var doc yaml.Node
+			if err := decoder.Decode(&doc); err != nil || isNull(doc.Content[0]) {
+				return nil, err
+			}
+			switch top := doc.Content[0]; top.Kind { //nolint:exhaustive // the rest is the error
+			case yaml.SequenceNode:
+				err = top.Decode(&objects)
+				return objects, err
+			case yaml.MappingNode:
+				objects = make([]kubeObject, 1)
+				return objects, top.Decode(&objects[0])
+			}
+			return nil, errors.New("it is plain text, such as kubectl's table")
+		})
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	objects, err := untilEOF(func() (objects []kubeObject, err error) {
+		// PowerShell's ConvertTo-Json makes a bare array of the items.
+		if bytes.HasPrefix(bytes.TrimSpace(text[decoder.InputOffset():]), []byte("[")) {
+			err = decoder.Decode(&objects)
+			return objects, err
+		}
+		objects = make([]kubeObject, 1)
+		return objects, decoder.Decode(&objects[0])
+	})
+	return objects, explainJSON(text, err)
+}
+
+func untilEOF(next func() ([]kubeObject, error)) (all []kubeObject, err error) {
+	for {
+		objects, err := next()
+		if errors.Is(err, io.EOF) {
+			return all, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+}
+
+func explainJSON(text []byte, err error) error {
+	var (
+		syntax *json.SyntaxError
+		shape  *json.UnmarshalTypeError
+	)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON is cut short")
+	case errors.As(err, &syntax):
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")), err)
+	case errors.As(err, &shape) && shape.Value == "string" && shape.Field != "":
+		return fmt.Errorf("%s is a string; PowerShell's ConvertTo-Json does that unless it is given -Depth 10", shape.Field)
+	case errors.As(err, &shape):
+		return fmt.Errorf("%s is a JSON %s", cmp.Or(shape.Field, "an item"), shape.Value)
+	}
+	return err
+}
+
+func flatten(objects []kubeObject) []kubeObject {
+	var flat []kubeObject
+	for _, object := range objects {
+		if object.Items != nil || strings.HasSuffix(strings.ToLower(object.Kind), "list") {
+			flat = append(flat, flatten(object.Items)...)
+		} else {
+			flat = append(flat, object)
+		}
+	}
+	return flat
+}
+
+// host returns the zero Host for a node that does not run Windows.
+func (o kubeObject) host() (host platform.Host, warning string, err error) {
+	name, labels, info := strings.TrimSpace(o.Metadata.Name), o.Metadata.Labels, o.Status.NodeInfo
+	first := func(values ...string) string { return strings.ToLower(strings.TrimSpace(cmp.Or(values...))) }
+	switch system := first(info.OperatingSystem, labels["kubernetes.io/os"]); {
+	case o.Kind != "" && first(o.Kind) != "node":
+		return host, "", fmt.Errorf("it holds a %q, not nodes; expected %s", o.Kind, nodesHint)
+	case system == "" && name == "":
+		return host, "", fmt.Errorf("it is not %s: there is no status.nodeInfo", nodesHint)
+	case system == "":
+		return host, "", fmt.Errorf("node %q does not say its system in status.nodeInfo.operatingSystem", name)
+	case system != "windows":
+		return host, "", nil
+	}
+
+	version, err := platform.ParseOSVersion(first(info.KernelVersion, labels["node.kubernetes.io/windows-build"]))
+	if err != nil {
+		return host, "", fmt.Errorf("node %q: status.nodeInfo.kernelVersion: %w", name, err)
+	}
+	host = platform.Host{Build: version.Build, Architecture: first(info.Architecture, labels["kubernetes.io/arch"], "amd64"), Node: cmp.Or(name, "unnamed")}
+	if host.Runtimes, err = platform.ParseRuntimes(info.ContainerRuntimeVersion); err != nil {
+		warning = fmt.Sprintf("node %s runs %q, which is not a known runtime, so it is checked against every rule", host.Node, info.ContainerRuntimeVersion)
+	}
+	return host, warning, nil
+}

@@ -1,0 +1,186 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+)
+
+// Kind is the shape of a rule key's value.
+type Kind int
+
+// The kinds.
+const (
+	Switch Kind = iota
+	Word
+	List
+)
+
+// RuleKey is one option of the rewrite. It is a flag and a key of the sync file alike.
+type RuleKey struct {
+	Name  string
+	Kind  Kind
+	Usage string // with the value's placeholder in backticks
+	// ForCheck marks the keys that describe hosts, which check takes too.
+	ForCheck bool
+
+	apply func(*settings, string) error
+}
+
+type settings struct {
+	manifest.Options
+	referrers bool
+	runtimes  []platform.Runtime
+	nodeFiles []string
+}
+
+// RuleKeys are all of them, in the order of the help.
+var RuleKeys = []RuleKey{
+	{"for", List, "the Windows `HOSTS` that must run the image: builds, names such as ltsc2022, or win11", true,
+		commaSeparated(platform.ParseHosts, func(s *settings) *[]platform.Host { return &s.Hosts })},
+	{"nodes", List, "the Windows nodes in `FILE`, from 'kubectl get nodes -o json' or '-o yaml'; - is stdin", true,
+		func(s *settings, path string) error {
+			if path == "" {
+				return errors.New("the file name is empty")
+			}
+			s.nodeFiles = append(s.nodeFiles, path)
+			return nil
+		}},
+	{"runtime", List, "narrow --for to `NAME[:VERSION]`: containerd:1.6.8, docker, docker-containerd:29 (default: all)", true,
+		commaSeparated(platform.ParseRuntimes, func(s *settings) *[]platform.Runtime { return &s.runtimes })},
+	{"isolation", Word, "the `MODE` that hosts run the image in: process (default), hyperv or hostprocess", true,
+		func(s *settings, value string) (err error) {
+			s.Isolation, err = platform.ParseIsolation(value)
+			return err
+		}},
+	{"map", List, "clone by hand: `FROM=TO[,TO...]`, such as 20348=22000; TO may be 'any' under hostprocess", false,
+		func(s *settings, value string) error {
+			rules, err := manifest.ParseRules(value)
+			s.Map = append(s.Map, rules...)
+			return err
+		}},
+	{"platform", List, "only this `PLATFORM`: windows, linux/arm64, windows/amd64:10.0.20348", true,
+		commaSeparated(func(text string) ([]platform.Filter, error) {
+			filter, err := platform.ParseFilter(text)
+			return []platform.Filter{filter}, err
+		}, func(s *settings) *[]platform.Filter { return &s.Platforms })},
+	{"foreign-layers", Word, "`WHAT` to do with layers at outside URLs: keep (default) or embed", false,
+		func(s *settings, value string) error {
+			word := strings.ToLower(strings.TrimSpace(value))
+			if word != "keep" && word != "embed" {
+				return fmt.Errorf("%q is neither keep nor embed", value)
+			}
+			s.EmbedForeignLayers = word == "embed"
+			return nil
+		}},
+	{"fill-os-version", Switch, "give Windows entries that lack os.version their config's, where an architecture has several", false,
+		boolean(func(s *settings) *bool { return &s.FillOSVersion })},
+	{"index-only", Switch, "make clones reuse the original child's digest", false,
+		boolean(func(s *settings) *bool { return &s.IndexOnly })},
+	{"referrers", Switch, "also copy the signatures, SBOMs and attestations of unchanged digests", false,
+		boolean(func(s *settings) *bool { return &s.referrers })},
+	{"allow-unmatched", Switch, "go on, with a warning, where a rule or a host finds no suitable child", false,
+		boolean(func(s *settings) *bool { return &s.AllowUnmatched })},
+	{"force", Switch, "go on, with a warning, with an unsafe relabel", false,
+		boolean(func(s *settings) *bool { return &s.Force })},
+}
+
+func commaSeparated[T any](parse func(string) ([]T, error), field func(*settings) *[]T) func(*settings, string) error {
+	return func(s *settings, value string) error {
+		for text := range strings.SplitSeq(value, ",") {
+			items, err := parse(text)
+			if err != nil {
+				return err
+			}
+			*field(s) = append(*field(s), items...)
+		}
+		return nil
+	}
+}
+
+func boolean(field func(*settings) *bool) func(*settings, string) error {
+	return func(s *settings, value string) (err error) {
+		*field(s), err = parseBool(value)
+		return err
+	}
+}
+
+func parseBool(value string) (bool, error) {
+	switch strings.ToLower(value) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", value)
+}
+
+// Rules has the values of the rule keys that were given, by name.
+type Rules map[string][]string
+
+// Check reports whether key can take value.
+func (key RuleKey) Check(value string) error { return key.apply(&settings{}, value) }
+
+// Overlay returns r with each key of others replacing its own, the last winning.
+func (r Rules) Overlay(others ...Rules) Rules {
+	merged := Rules{}
+	for _, layer := range append([]Rules{r}, others...) {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// Resolved is what [Rules] come to.
+type Resolved struct {
+	Options   manifest.Options
+	Referrers bool
+	// Runtimes are those of the runtime key. The hosts of the for key have them already.
+	Runtimes []platform.Runtime
+	// Warnings are about the node files.
+	Warnings []string
+}
+
+// Resolve parses rules and reads the node files that they name.
+func (f *Files) Resolve(rules Rules) (Resolved, error) {
+	var s settings
+	for _, key := range RuleKeys {
+		for _, value := range distinct(rules[key.Name]) {
+			if err := key.apply(&s, value); err != nil {
+				return Resolved{}, fmt.Errorf("--%s: %w", key.Name, err)
+			}
+		}
+	}
+	out := Resolved{Options: s.Options, Referrers: s.referrers, Runtimes: distinct(s.runtimes)}
+	out.Options.Hosts = nil
+	for _, host := range s.Hosts {
+		at := slices.IndexFunc(out.Options.Hosts, func(other platform.Host) bool { return other.Build == host.Build })
+		if host.Runtimes = out.Runtimes; at < 0 {
+			out.Options.Hosts = append(out.Options.Hosts, host)
+		} else if host.Group == "" {
+			out.Options.Hosts[at] = host // named, so it must be served
+		}
+	}
+	for _, path := range s.nodeFiles {
+		nodes, err := f.readNodes(path)
+		if err != nil {
+			return Resolved{}, err
+		}
+		out.Options.Hosts = append(out.Options.Hosts, nodes.Hosts...)
+		out.Warnings = append(out.Warnings, nodes.Warnings...)
+	}
+	return out, out.Options.Validate()
+}
+
+func distinct[T comparable](values []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Clone(values), func(value T) bool {
+		repeated := seen[value]
+		seen[value] = true
+		return repeated
+	})
+}

@@ -1,0 +1,88 @@
+// Package input reads what users hand to the command: rules, node files, image
+// lists, sync files, certificates and passwords.
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Stdin is the file name that means standard input.
+const Stdin = "-"
+
+const maxFileSize = 256 << 20
+
+// Files reads input files. Standard input can be read once.
+type Files struct {
+	Stdin io.Reader
+
+	stdinUsed bool
+	nodes     map[string]Nodes // by path: many images may name one file
+}
+
+// Name is what messages call a file.
+func Name(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+// Read returns a file as UTF-8, whichever byte order mark it was saved with.
+func (f *Files) Read(path string) ([]byte, error) {
+	tooLarge := fmt.Errorf("%s is larger than the limit of %d MiB", Name(path), maxFileSize>>20)
+	reader := f.Stdin
+	if path != Stdin {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
+			return nil, tooLarge
+		}
+		reader = file
+	} else if f.stdinUsed {
+		return nil, errors.New("two options want standard input")
+	}
+	f.stdinUsed = f.stdinUsed || path == Stdin
+
+	limited := &io.LimitedReader{R: reader, N: maxFileSize + 1}
+	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	switch {
+	case err != nil:
+		return nil, err
+	case limited.N == 0:
+		return nil, tooLarge
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("%s is binary, or UTF-16 without a byte order mark: save it as UTF-8", Name(path))
+	}
+	return text, nil
+}
+
+// Position is a line of a file. The zero Position is the command line.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.File == "" {
+		return "the command line"
+	}
+	return fmt.Sprintf("%s, line %d", Name(p.File), p.Line)
+}
+
+// Errorf returns an error that starts with the position.
+func (p Position) Errorf(format string, args ...any) error {
+	if p.File == "" {
+		return fmt.Errorf(format, args...)
+	}
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+}

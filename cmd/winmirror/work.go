@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winmirror/winmirror/cmd/winmirror/internal/input"
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/registry"
+)
+
+// work is all that a sync was asked to do, read and checked, with no registry asked yet.
+type work struct {
+	to         registry.Mirror
+	registries map[string]registry.Connection
+	items      []item
+}
+
+// An item is an image, a repository with tags to select, or a whole layout.
+type item struct {
+	input.Image
+	from  registry.Mirror // set for a whole layout
+	rules input.Resolved
+}
+
+func (s *session) readWork() (*work, error) {
+	var file input.SyncFile
+	var err error
+	if s.IsSet("file") {
+		if file, err = s.files.ReadSyncFile(s.String("file")); err != nil {
+			return nil, err
+		}
+	}
+	w := &work{to: file.To, registries: file.Registries}
+	if s.IsSet("to") {
+		if w.to, err = registry.ParseMirror(s.String("to")); err != nil {
+			return nil, fmt.Errorf("--to: %w", err)
+		}
+	}
+	if w.items, err = s.readItems(file.Images); err != nil {
+		return nil, err
+	}
+
+	flags := rulesOf(s.Context)
+	resolved := map[string]input.Resolved{} // most images share their rules
+	for i := range w.items {
+		it := &w.items[i]
+		rules := file.Defaults.Overlay(it.Rules, flags)
+		key := fmt.Sprintf("%q", rules)
+		if _, ok := resolved[key]; !ok {
+			if resolved[key], err = s.resolve(rules); err != nil {
+				if len(it.Rules) == 0 && len(file.Defaults) == 0 {
+					return nil, err // the flags alone are to blame
+				}
+				return nil, it.At.Errorf("%w", err)
+			}
+		}
+		it.rules = resolved[key]
+		it.rules.Options.AllowNoWindows = true
+		if err := w.aim(it); err != nil {
+			return nil, it.At.Errorf("%w", err)
+		}
+	}
+	return w, nil
+}
+
+func (s *session) readItems(images []input.Image) ([]item, error) {
+	for _, path := range repeated(s.Context, "images") {
+		listed, err := s.files.ReadList(path)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, listed...)
+	}
+	refs, err := s.references()
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range refs {
+		images = append(images, input.Image{Source: ref})
+	}
+	var items []item
+	for _, image := range images {
+		items = append(items, item{Image: image})
+	}
+	for _, text := range repeated(s.Context, "from") {
+		from, err := registry.ParseMirror(text)
+		if err != nil || !from.Local() {
+			return nil, fmt.Errorf("--from: %q is not oci:DIR or oci-archive:FILE", text)
+		}
+		items = append(items, item{from: from})
+	}
+	if len(items) == 0 {
+		return nil, errors.New("there is no image to sync: name some, or pass --images, --from or -f with a file that lists some")
+	}
+	return items, nil
+}
+
+// aim gives an item the target that the mirror has for it, unless it has its own.
+func (w *work) aim(it *item) (err error) {
+	switch {
+	case it.Target != registry.Reference{} && !w.to.Local():
+	case w.to == registry.Mirror{}:
+		return errors.New("there is no target: pass --to, or give 'to' or 'target' in a sync file")
+	case it.from == registry.Mirror{}:
+		it.Target, err = w.to.Target(it.Source)
+	}
+	return err
+}
+
+// references has a reference into each registry that either side will reach.
+func (w *work) references() (sources, targets []registry.Reference) {
+	probe, _ := registry.ParseReference("any/image")
+	for _, it := range w.items {
+		if it.from != (registry.Mirror{}) {
+			it.Target, _ = w.to.Target(probe)
+		}
+		sources, targets = append(sources, it.Source), append(targets, it.Target)
+	}
+	return sources, targets
+}
+
+// An expansion is the jobs that items come to, and what failed on the way there.
+type expansion struct {
+	jobs     []registry.Job
+	origins  []input.Position // of each job
+	failures []registry.Result
+}
+
+func (x *expansion) add(it item, source, target registry.Reference) {
+	x.jobs = append(x.jobs, registry.Job{Source: source, Target: target, Rewrite: it.rules.Options, Referrers: it.rules.Referrers})
+	x.origins = append(x.origins, it.At)
+}
+
+func (x *expansion) fail(source registry.Reference, status registry.Status, err error) {
+	x.failures = append(x.failures, registry.Result{Source: source, Status: status, Err: err})
+}
+
+// expand lists the tags and the layouts, all at once.
+func (w *work) expand(ctx context.Context, client *registry.Client, concurrency int) expansion {
+	parts := make([]expansion, len(w.items))
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for i, it := range w.items {
+		group.Go(func() error {
+			switch x := &parts[i]; {
+			case it.from != registry.Mirror{}:
+				x.addContents(ctx, client, it, w.to)
+			case it.Filter != nil || it.Tags != nil:
+				x.addTags(ctx, client, it)
+			default:
+				x.add(it, it.Source, it.Target)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // errors are in the parts
+
+	var all expansion
+	for _, x := range parts {
+		all.jobs, all.origins, all.failures = append(all.jobs, x.jobs...), append(all.origins, x.origins...), append(all.failures, x.failures...)
+	}
+	return all
+}
+
+func (x *expansion) addTags(ctx context.Context, client *registry.Client, it item) {
+	tags := it.Tags
+	if it.Filter != nil {
+		images, err := client.Tags(ctx, it.Source, *it.Filter)
+		if err != nil {
+			x.fail(it.Source, registry.Failed, err)
+			return
+		}
+		for _, image := range images {
+			tags = append(tags, image.Tag())
+		}
+	}
+	if len(tags) == 0 {
+		x.fail(it.Source, registry.Refused, fmt.Errorf("no tag passes the filter in %s", it.At))
+	}
+	for _, tag := range tags {
+		// Both kinds of tag have been checked.
+		source, _ := it.Source.WithTag(tag)
+		target, _ := it.Target.WithTag(tag)
+		x.add(it, source, target)
+	}
+}
+
+func (x *expansion) addContents(ctx context.Context, client *registry.Client, it item, to registry.Mirror) {
+	images, err := client.Contents(ctx, it.from)
+	if err == nil && len(images) == 0 {
+		err = fmt.Errorf("%s holds no image", it.from)
+	}
+	if err != nil {
+		whole, _ := registry.ParseReference(it.from.String())
+		x.fail(whole, registry.Failed, err)
+	}
+	for _, image := range images {
+		target, err := to.Target(image.Reference)
+		if err != nil {
+			x.fail(image.Reference, registry.Failed, fmt.Errorf("%w; 'winmirror copy' can give it one", err))
+			continue
+		}
+		own := it
+		// What a layout holds was chosen when it was made, signatures too.
+		own.rules.Referrers = own.rules.Referrers || image.Referrers
+		if image.Original {
+			own.rules.Options = manifest.Options{}
+		}
+		x.add(own, image.Reference, target)
+	}
+}
