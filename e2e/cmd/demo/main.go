@@ -1,0 +1,83 @@
+// Demo starts stand-in registries on loopback and runs the real winmirror
+// against them. With -shell it opens a shell there instead.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/winmirror/winmirror/e2e/internal/lab"
+)
+
+var steps = []struct {
+	say, command string
+	exit         int
+}{
+	{"The image as it is published:", "inspect rancher/pause:3.6", 0},
+	{"What Windows 11 makes of it:", "check rancher/pause:3.6 --for win11", 3},
+	{"Mirror it, with the labels that Windows 11 looks for:", "copy rancher/pause:3.6 registry.example.com/pause:3.6 --for win11 --foreign-layers embed", 0},
+	{"The image in the mirror:", "inspect registry.example.com/pause:3.6", 0},
+	{"What Windows 11 makes of that:", "check registry.example.com/pause:3.6 --for win11", 0},
+}
+
+func main() {
+	binary := flag.String("winmirror", "../bin/winmirror", "the binary to run")
+	shell := flag.Bool("shell", false, "open a shell in which winmirror reaches the stand-ins")
+	flag.Parse()
+	if err := run(*binary, *shell); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(binary string, shell bool) error {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "winmirror-demo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	world, err := lab.StartWorld(dir)
+	if err != nil {
+		return err
+	}
+	defer world.Close()
+	if err := lab.WriteKubectl(dir); err != nil {
+		return err
+	}
+	command := func(name string, args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(context.Background(), name, args...)
+		cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = filepath.Dir(filepath.Dir(binary)), os.Stdin, os.Stdout, os.Stderr
+		cmd.Env = append(append(os.Environ(), world.Env()...),
+			"WINMIRROR_CACHE_DIR="+filepath.Join(dir, "cache"), "DOCKER_CONFIG="+dir,
+			"PATH="+strings.Join([]string{filepath.Dir(binary), dir, os.Getenv("PATH")}, string(os.PathListSeparator)))
+		return cmd
+	}
+
+	fmt.Println("Docker Hub, mcr.microsoft.com, registry.k8s.io and registry.example.com are stand-ins on loopback here.")
+	if shell {
+		fmt.Println("So is kubectl. Try the commands of the manual, and leave with 'exit'.")
+		if err := command(cmp.Or(os.Getenv("SHELL"), "sh")).Run(); !errors.As(err, new(*exec.ExitError)) {
+			return err
+		}
+		return nil
+	}
+	for _, step := range steps {
+		fmt.Printf("\n# %s\n$ winmirror %s\n", step.say, step.command)
+		cmd := command(binary, strings.Fields(step.command)...)
+		if err := cmd.Run(); cmd.ProcessState.ExitCode() != step.exit {
+			return errors.Join(fmt.Errorf("that should have ended with exit code %d", step.exit), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+// Package lab runs real registries on loopback: distribution, in process, on
+// its filesystem driver, behind a proxy that records requests and can be told
+// to misbehave.
+package lab
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+
+	"github.com/distribution/distribution/v3/configuration"
+	_ "github.com/distribution/distribution/v3/registry/auth/token" // registers itself
+	"github.com/distribution/distribution/v3/registry/handlers"
+	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // registers itself
+	"github.com/sirupsen/logrus"
+)
+
+func init() { logrus.SetOutput(io.Discard); logrus.SetLevel(logrus.PanicLevel) }
+
+// Options says how a registry differs from distribution's defaults.
+type Options struct {
+	// CA turns on TLS, and ClientCertificates makes it mutual.
+	CA                 *CA
+	ClientCertificates bool
+	// Tokens makes it want bearer tokens.
+	Tokens *TokenService
+	// AllowForeign accepts manifests with foreign layers.
+	AllowForeign bool
+}
+
+// Registry is a running registry.
+type Registry struct {
+	*Proxy
+	// Host is the proxy's HOST:PORT, for the program under test.
+	Host string
+	// Direct is a plain HTTP door to the same storage that takes any image,
+	// wants no login and is not recorded.
+	Direct string
+
+	servers []*httptest.Server
+	// Both are by digest: a repository that has the blob, and whether it was read back.
+	seeded, verified sync.Map
+}
+
+// Start runs a registry that keeps its content in dir.
+func Start(dir string, opts Options) *Registry {
+	r := &Registry{Proxy: NewProxy(app(dir, opts))}
+	front := serve(r.Proxy, opts.CA, opts.ClientCertificates)
+	direct := serve(app(dir, Options{AllowForeign: true}), nil, false)
+	r.Host, r.Direct, r.servers = hostOf(front), hostOf(direct), []*httptest.Server{front, direct}
+	return r
+}
+
+// Close stops the registry. It may be called twice.
+func (r *Registry) Close() {
+	for _, server := range r.servers {
+		server.CloseClientConnections()
+		server.Close()
+	}
+}
+
+func app(dir string, opts Options) http.Handler {
+	config := &configuration.Configuration{Storage: configuration.Storage{
+		"filesystem":  {"rootdirectory": dir},
+		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
+	}}
+	config.HTTP.Secret = "lab"
+	if opts.AllowForeign {
+		config.Validation.Manifests.URLs.Allow = []string{"."}
+	}
+	if opts.Tokens != nil {
+		config.Auth = configuration.Auth{"token": opts.Tokens.parameters()}
+	}
+	return handlers.NewApp(context.Background(), config)
+}
+
+func serve(handler http.Handler, ca *CA, mutual bool) *httptest.Server {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	if ca == nil {
+		server.Start()
+		return server
+	}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{ca.leaf}, ClientCAs: ca.Pool, MinVersion: tls.VersionTLS12}
+	if mutual {
+		server.TLS.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	server.StartTLS()
+	return server
+}
+
+func hostOf(server *httptest.Server) string {
+	_, host, _ := strings.Cut(server.URL, "://")
+	return host
+}
