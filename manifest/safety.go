@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -40,19 +41,14 @@ func (r *rewriter) judgeSafety(source, uncloned, result *survey) {
 	if len(r.plan.Clones) == 0 && r.plan.Filled == 0 {
 		return
 	}
-	// A host that runs Hyper-V or HostProcess containers runs ordinary ones too.
-	isolations := slices.Compact([]platform.Isolation{r.opts.Isolation, platform.Process})
 	builds := r.buildsInQuestion()
 	for _, architecture := range result.architectures() {
 		var hit groups[effect, platform.Host]
 		for _, build := range builds {
 			for _, m := range machines(platform.Host{Build: build, Architecture: architecture}) {
 				first, before, after := source.pick(m), uncloned.pick(m), result.pick(m)
-				for _, isolation := range isolations {
-					if e, worse := r.compare(m, isolation, first, before, after); worse {
-						hit.add(e, m.host(""))
-						break
-					}
+				if e, worse := r.gravest(m, first, before, after); worse {
+					hit.add(e, m.host(""))
 				}
 			}
 		}
@@ -60,6 +56,20 @@ func (r *rewriter) judgeSafety(source, uncloned, result *survey) {
 			r.object(e.allowed, e.cause, "%s: %s", e.text, nameHosts(victims))
 		}
 	}
+}
+
+// gravest is the worst that befalls m, which runs ordinary containers too,
+// whatever the chosen isolation. A move that merely costs it newer content
+// under Hyper-V can stop those from starting.
+func (r *rewriter) gravest(m machine, first, before, after *child) (e effect, worse bool) {
+	e, worse = r.compare(m, r.opts.Isolation, first, before, after)
+	if e.cause == CauseUnsafe || r.opts.Isolation == platform.Process {
+		return e, worse
+	}
+	if ordinary, also := r.compare(m, platform.Process, first, before, after); also && (!worse || ordinary.cause == CauseUnsafe) {
+		return ordinary, true
+	}
+	return e, worse
 }
 
 // compare weighs what m picks from the source, before cloning and after.
@@ -102,7 +112,7 @@ func (r *rewriter) buildsInQuestion() []platform.Build {
 		builds = append(builds, host.Build)
 	}
 	for _, rule := range r.opts.Map {
-		builds = append(builds, rule.From.Build, max(rule.From.Build, rule.To.Build))
+		builds = append(builds, rule.From.Build, cmp.Or(rule.To.Build, rule.From.Build))
 	}
 	slices.Sort(builds)
 	return slices.Compact(builds)
