@@ -19,6 +19,9 @@ func (r *rewriter) mayKeep(e *entry) bool {
 	if len(r.opts.Platforms) == 0 || listed == nil {
 		return true
 	}
+	if e.isAttestation() && e.attests() == (v1.Hash{}) {
+		return true // its manifest's subject will tell
+	}
 	return slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool {
 		if listed.OSVersion == "" {
 			f.Build = 0 // the config will tell

@@ -112,8 +112,12 @@ func (l *loader) attach(e *entry) error {
 	if err != nil {
 		return err
 	}
+	// Another entry may have caused the read.
 	if shared.desc.Size != e.desc.Size {
 		return mismatch(e.desc)
+	}
+	if shared.isIndex() != e.desc.MediaType.IsIndex() {
+		return mislisted(e.desc.MediaType, shared.desc.MediaType)
 	}
 	// An index counts each time that it is listed, since a few small ones
 	// that list each other over and over make a vast tree.
@@ -142,6 +146,9 @@ func (l *loader) attachConfig(e *entry) error {
 		}
 		return parseConfig(raw)
 	})
+	if err == nil && int64(len(e.config.raw)) != desc.Size { // another manifest may have caused the read
+		return mismatch(desc)
+	}
 	return err
 }
 

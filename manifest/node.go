@@ -73,7 +73,7 @@ func parseNode(raw []byte, listed types.MediaType) (*node, error) {
 	case doc.SchemaVersion != 2:
 		return nil, fmt.Errorf("%w: a manifest has schemaVersion %d, not 2", ErrInvalid, doc.SchemaVersion)
 	case listed != "" && listed.IsIndex() != mediaType.IsIndex():
-		return nil, fmt.Errorf("%w: a manifest is listed as %q but is %q", ErrInvalid, listed, mediaType)
+		return nil, mislisted(listed, mediaType)
 	case mediaType.IsIndex() && doc.Config == nil:
 		return n, n.parseEntries(doc.Manifests)
 	case mediaType.IsImage() && doc.Config != nil && doc.Manifests == nil:
@@ -138,6 +138,10 @@ func verify(desc v1.Descriptor, raw []byte) error {
 
 func mismatch(desc v1.Descriptor) error {
 	return fmt.Errorf("%w: %s does not match its digest and size", ErrInvalid, desc.Digest)
+}
+
+func mislisted(listed, actual types.MediaType) error {
+	return fmt.Errorf("%w: a manifest is listed as %q but is %q", ErrInvalid, listed, actual)
 }
 
 // edited returns a new node: n with the edits made to its JSON. The caller

@@ -26,6 +26,9 @@ type Plan struct {
 	Hosts []HostChange
 	// Warnings are the problems that did not stop the rewrite.
 	Warnings []Problem
+
+	// asked is Options.Map, of which Map must repeat the revisions.
+	asked []Rule
 }
 
 // Clone is one added entry.
@@ -56,6 +59,11 @@ func (p *Plan) Map() []Rule {
 	var rules []Rule
 	for _, clone := range p.Clones {
 		rule := Rule{From: platform.Version{Build: clone.From.Build}, To: clone.To}
+		if slices.ContainsFunc(p.asked, func(asked Rule) bool {
+			return asked.From.HasRevision && asked.From.Compare(clone.From) == 0 && asked.To.Build == clone.To.Build
+		}) {
+			rule.From.Revision, rule.From.HasRevision = clone.From.Revision, true
+		}
 		rule.To.HasRevision = rule.To.Revision != 0
 		rules = append(rules, rule)
 	}

@@ -62,6 +62,9 @@ func (r *rewriter) run() error {
 		return err
 	}
 	result := surveyOf(r.root)
+	if len(result.all)-1 > maxManifests { // all has the root too
+		return errTooMany
+	}
 	r.judgeSafety(source, uncloned, result)
 	r.judgeHosts(source, result)
 	if len(r.refusals) > 0 {
@@ -96,7 +99,7 @@ func export(e *entry, seen map[v1.Hash]*Node) *Node {
 	seen[n.desc.Digest] = out
 	for _, child := range n.entries {
 		if child.node == nil {
-			out.Blobs = append(out.Blobs, child.desc)
+			out.Blobs = append(out.Blobs, withSoundData(child.desc))
 		} else {
 			out.Children = append(out.Children, export(child, seen))
 		}
@@ -104,7 +107,7 @@ func export(e *entry, seen map[v1.Hash]*Node) *Node {
 	if n.isIndex() {
 		return out
 	}
-	out.Blobs = []v1.Descriptor{n.config}
+	out.Blobs = []v1.Descriptor{withSoundData(n.config)}
 	if e.config != nil {
 		out.Blobs[0].Data = e.config.raw
 	}
@@ -112,8 +115,17 @@ func export(e *entry, seen map[v1.Hash]*Node) *Node {
 		if staysForeign(layer) {
 			out.Foreign = append(out.Foreign, layer)
 		} else {
-			out.Blobs = append(out.Blobs, layer)
+			out.Blobs = append(out.Blobs, withSoundData(layer))
 		}
 	}
 	return out
+}
+
+// withSoundData drops inline data that is not the blob, so that a caller
+// fetches the real one.
+func withSoundData(blob v1.Descriptor) v1.Descriptor {
+	if blob.Data != nil && verify(blob, blob.Data) != nil {
+		blob.Data = nil
+	}
+	return blob
 }

@@ -80,6 +80,9 @@ func (e Edit) apply(members []member) ([]member, error) {
 	}
 	inner := members[at].value
 	if string(inner) == "null" {
+		if e.value == nil {
+			return members, nil
+		}
 		inner = []byte("{}")
 	}
 	var err error
