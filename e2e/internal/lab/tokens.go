@@ -52,7 +52,7 @@ func (s *TokenService) parameters() configuration.Parameters {
 
 func (s *TokenService) issue(w http.ResponseWriter, r *http.Request) {
 	username, password, tried := r.BasicAuth()
-	known := (username == Username && password == Password) || r.FormValue("refresh_token") == IdentityToken
+	known := r.FormValue("refresh_token") == IdentityToken || (username == Username && password == Password)
 	if !known && (tried || r.Method == http.MethodPost) {
 		Refuse(http.StatusUnauthorized, "UNAUTHORIZED")(w, r, nil)
 		return

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,7 +158,7 @@ func (d *Download) send(ctx context.Context, req wire.Request) (*http.Response, 
 		}
 	}
 	resp, err := d.Endpoint.Send(ctx, req)
-	if err == nil && resp.Request.URL.Path != d.URL.Path {
+	if err == nil && (resp.Request.URL.Path != d.URL.Path || resp.Request.URL.Host != cmp.Or(d.URL.Host, d.Endpoint.Host)) {
 		d.direct.Store(resp.Request.URL)
 	}
 	return resp, err

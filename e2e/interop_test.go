@@ -1,0 +1,98 @@
+//go:build interop
+
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/winmirror/winmirror/e2e/internal/sample"
+)
+
+// These tests run outside programs from PATH, and fail where one is missing.
+
+func (u *user) skopeo(args ...string) {
+	u.Helper()
+	u.exec(0, "skopeo", append([]string{
+		"--insecure-policy", "--registries-conf", u.write("registries.conf", ""), "--tmpdir", u.dir,
+		"copy", "--all", "--preserve-digests", "--src-tls-verify=false", "--dest-tls-verify=false",
+	}, args...)...)
+}
+
+func TestInteropCraneAndSkopeoAcceptTheResult(t *testing.T) {
+	u := newUser(t)
+	_, dst, from, to := u.pair(sample.Pause())
+	digest := u.run(0, "copy", from, to, "--map", "20348=22000").digest()
+	u.exec(0, "crane", "validate", "--remote", to).says("PASS")
+	u.skopeo("docker://"+to, "docker://"+dst.ref("again:1"))
+	dst.holds("again:1", digest)
+}
+
+func TestInteropSkopeoReadsOurArchive(t *testing.T) {
+	oci := sample.OCIIndex(sample.OCIImage(sample.Windows(sample.Server2022), sample.Layer("oci", 100)))
+	for name, image := range map[string]*sample.Manifest{"docker": sample.Pause(), "oci": oci} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			src, dst, from, to := u.pair(image)
+			stored := u.run(0, "sync", "--to", "oci-archive:gap.tar", "--for", "win11", from)
+			u.skopeo("oci-archive:gap.tar", "docker://"+dst.ref("only:1"))
+			dst.holds("only:1", stored.digest())
+
+			u.run(0, "sync", "--to", "oci-archive:gap.tar", src.seed("second:1", oneChild()))
+			u.skopeo("oci-archive:gap.tar:"+from, "docker://"+to)
+			dst.holds("app:1", stored.digest())
+		})
+	}
+}
+
+func TestInteropWeReadTheLayoutsOfOthers(t *testing.T) {
+	u, image := newUser(t), sample.OCIIndex(sample.OCIImage(sample.Windows(sample.Server2022), sample.Layer("oci", 100)))
+	src, _, from, _ := u.pair(image)
+	signature := sample.Artifact("application/x.signature", image, "signed")
+	src.seed(attachedTag(image.Digest, ""), sample.OCIIndex(signature))
+	u.skopeo("docker://"+from, "oci-archive:skopeo.tar:1")
+	u.exec(0, "crane", "pull", "--format", "oci", from, "crane")
+	u.exec(0, "oras", "copy", "--recursive", "--from-plain-http", from, "--to-oci-layout", "oras:1")
+	for _, layout := range []string{"oci-archive:skopeo.tar", "oci:crane", "oci:oras"} {
+		dst := u.registry()
+		u.run(0, "copy", layout, dst.ref("app:1"), "--referrers")
+		dst.holds("app:1", image.Digest)
+		if layout == "oci:oras" {
+			equal(u, "referrers", u.referrers(dst.Host, image.Digest), digestSet(signature.Digest))
+		}
+	}
+}
+
+func TestInteropCosignSignaturesStillVerify(t *testing.T) {
+	for _, format := range []string{"--new-bundle-format=false", "--new-bundle-format=true"} {
+		t.Run(format, func(t *testing.T) {
+			u, pause := newUser(t), sample.Pause()
+			src, dst, from, to := u.pair(pause)
+			child := "app@" + pause.Children[6].Digest.String()
+			u.env = append(u.env, "COSIGN_PASSWORD=")
+			sign := func(key, ref string) {
+				u.exec(0, "cosign", "generate-key-pair", "--output-key-prefix", key)
+				u.exec(0, "cosign", "sign", "--yes", "--key", key+".key", "--use-signing-config=false", "--tlog-upload=false", format, ref)
+			}
+			verify := func(exit int, key, ref string) {
+				u.exec(exit, "cosign", "verify", "--key", key+".pub", "--insecure-ignore-tlog", format, ref)
+			}
+			sign("upstream", src.ref(child))
+			u.run(0, "copy", from, to, "--for", "win11")
+			sign("local", dst.ref(child))
+
+			u.run(0, "copy", from, to, "--for", "win11", "--referrers")
+			verify(0, "upstream", dst.ref(child))
+			verify(0, "local", dst.ref(child))
+			verify(10, "upstream", to) // cosign's code for "no signature"
+		})
+	}
+}
+
+func TestInteropWorkflowsPassActionlint(t *testing.T) {
+	u := newUser(t)
+	ours, _ := filepath.Glob(examplePath(u, "../.github/workflows/*"))
+	equal(u, "has a workflow of its own", strings.Join(ours, "") != "", true)
+	u.exec(0, "actionlint", append(ours, examplePath(u, "github-workflow.yaml"))...)
+}

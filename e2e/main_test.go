@@ -1,0 +1,246 @@
+// Package e2e runs the built binary against real registries and clients.
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/e2e/internal/lab"
+	"github.com/winmirror/winmirror/e2e/internal/sample"
+)
+
+// binDir has winmirror and the example programs.
+var binDir string
+
+func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+
+func buildAndRun(m *testing.M) int {
+	var err error
+	if binDir, err = os.MkdirTemp("", "winmirror-e2e"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binDir)
+	args := []string{"build", "-o", binDir}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	build := exec.Command("go", append(args, "./cmd/winmirror", "./examples/...")...)
+	build.Dir = ".."
+	if out, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "building: %v\n%s", err, out)
+		return 1
+	}
+	return m.Run()
+}
+
+// A user has a home, a cache and a working folder of their own.
+type user struct {
+	*testing.T
+	dir   string
+	env   []string
+	stdin string
+}
+
+// newUser also makes the test parallel.
+func newUser(t *testing.T) *user {
+	t.Parallel()
+	dir := t.TempDir()
+	return &user{T: t, dir: dir, env: []string{
+		"HOME=" + dir, "XDG_CACHE_HOME=" + filepath.Join(dir, "cache"), "DOCKER_CONFIG=" + dir, "TMPDIR=" + dir,
+		"PATH=" + strings.Join([]string{binDir, dir, os.Getenv("PATH")}, string(os.PathListSeparator)),
+		// Loopback is never proxied, and nothing else gets anywhere.
+		"HTTPS_PROXY=http://127.0.0.1:1", "HTTP_PROXY=http://127.0.0.1:1",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+	}}
+}
+
+func (u *user) ok(err error) {
+	u.Helper()
+	if err != nil {
+		u.Fatal(err)
+	}
+}
+
+func equal[T comparable](u *user, what string, got, want T) {
+	u.Helper()
+	if got != want {
+		u.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (u *user) write(name, content string) string {
+	u.Helper()
+	u.ok(os.WriteFile(filepath.Join(u.dir, name), []byte(content), 0o700))
+	return name
+}
+
+// An outcome is a program that has ended.
+type outcome struct {
+	*user
+	stdout, stderr string
+}
+
+func (u *user) command(program string, args ...string) *exec.Cmd {
+	if _, err := os.Stat(filepath.Join(binDir, program)); err == nil {
+		program = filepath.Join(binDir, program)
+	}
+	cmd := exec.CommandContext(u.Context(), program, args...)
+	cmd.Dir, cmd.Env, cmd.Stdin = u.dir, u.env, strings.NewReader(u.stdin)
+	return cmd
+}
+
+// exec runs a program, and fails the test unless it exits as wanted.
+func (u *user) exec(exit int, program string, args ...string) outcome {
+	u.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := u.command(program, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != exit || strings.Contains(stderr.String(), "panic:") {
+		u.Fatalf("%s %s: %v, want exit %d\n%s%s", program, strings.Join(args, " "), err, exit, &stdout, &stderr)
+	}
+	return outcome{u, stdout.String(), stderr.String()}
+}
+
+func (u *user) run(exit int, args ...string) outcome {
+	u.Helper()
+	return u.exec(exit, "winmirror", args...)
+}
+
+// says checks that each piece is somewhere in the output.
+func (o outcome) says(pieces ...string) outcome {
+	o.Helper()
+	for _, piece := range pieces {
+		if !strings.Contains(o.stdout+o.stderr, piece) {
+			o.Errorf("the output lacks %q:\n%s%s", piece, o.stdout, o.stderr)
+		}
+	}
+	return o
+}
+
+// digest is the one that copy printed.
+func (o outcome) digest() v1.Hash {
+	o.Helper()
+	_, text, _ := strings.Cut(strings.TrimSuffix(o.stdout, "\n"), "@")
+	digest, err := v1.NewHash(text)
+	o.ok(err)
+	return digest
+}
+
+func decode[T any](u *user, text string) (doc T) {
+	u.Helper()
+	u.ok(json.Unmarshal([]byte(text), &doc))
+	return doc
+}
+
+// copyDocument is what --format json promises of an image.
+type copyDocument struct {
+	Source, Target, Digest, Status, Error string
+	Clones                                []struct{ Architecture, From, To, Digest string }
+	Warnings, Unsigned                    []string
+}
+
+// statuses counts the images of a sync's JSON by status.
+func (o outcome) statuses() string {
+	o.Helper()
+	counts := map[string]int{}
+	for _, image := range decode[struct{ Images []copyDocument }](o.user, o.stdout).Images {
+		counts[image.Status]++
+	}
+	return strings.TrimPrefix(fmt.Sprint(counts), "map")
+}
+
+// A site is a registry, with the checks that tests make of one.
+type site struct {
+	*lab.Registry
+	u *user
+}
+
+func (u *user) registryWith(opts lab.Options) site {
+	registry := lab.Start(u.TempDir(), opts)
+	u.Cleanup(registry.Close)
+	return site{registry, u}
+}
+
+func (u *user) registry() site { return u.registryWith(lab.Options{}) }
+
+// pair gives a source with image as app:1, an empty target, and the two references.
+func (u *user) pair(image *sample.Manifest) (src, dst site, from, to string) {
+	src, dst = u.registry(), u.registry()
+	return src, dst, src.seed("app:1", image), dst.ref("app:1")
+}
+
+func (u *user) world() *lab.World {
+	world, err := lab.StartWorld(u.TempDir())
+	u.ok(err)
+	u.Cleanup(world.Close)
+	u.env = append(u.env, world.Env()...)
+	return world
+}
+
+func (s site) ref(name string) string { return s.Host + "/" + name }
+
+func split(name string) (repository, identifier string) {
+	if repository, digest, ok := strings.Cut(name, "@"); ok {
+		return repository, digest
+	}
+	repository, identifier, _ = strings.Cut(name, ":")
+	return repository, identifier
+}
+
+func (s site) seed(name string, image *sample.Manifest) string {
+	s.u.Helper()
+	repository, tag := split(name)
+	s.u.ok(s.Seed(repository, tag, image))
+	return s.ref(name)
+}
+
+func (s site) raw(name string) string {
+	s.u.Helper()
+	raw, err := s.Manifest(split(name))
+	s.u.ok(err)
+	return string(raw)
+}
+
+// holds checks that the image is there, whole, under this digest.
+func (s site) holds(name string, want v1.Hash) {
+	s.u.Helper()
+	got, err := s.Verify(split(name))
+	s.u.ok(err)
+	equal(s.u, name, got, want)
+}
+
+func (s site) lacks(name string) {
+	s.u.Helper()
+	equal(s.u, name, s.raw(name), "")
+}
+
+func (s site) count(match lab.Match) int { return len(s.Seen(match)) }
+
+func (s site) unwritten() {
+	s.u.Helper()
+	equal(s.u, "writes", s.count(lab.Writes), 0)
+}
+
+// versions lists the os.version of each Windows entry.
+func (s site) versions(name string) string {
+	s.u.Helper()
+	var versions []string
+	for _, entry := range decode[v1.IndexManifest](s.u, s.raw(name)).Manifests {
+		if entry.Platform != nil && entry.Platform.OS == "windows" {
+			versions = append(versions, entry.Platform.OSVersion)
+		}
+	}
+	return strings.Join(versions, " ")
+}
+
+const pauseVersions = sample.Server2019 + " " + sample.Server2022

@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/winmirror/winmirror/e2e/internal/lab"
+)
+
+var update = flag.Bool("update", false, "write what the manual's commands print into the manual")
+
+var (
+	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
+	// A command starts with "$ " and goes on past each backslash. What it prints follows.
+	transcript = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?:[^$\n].*)?\n)*)`)
+	duration   = regexp.MustCompile(`\d+\.\ds\)`)
+	syncedLine = regexp.MustCompile(`(?m)^(?:pushed|unchanged|planned|stale|failed|refused) .*\n(?:  .*\n)*`)
+)
+
+// steady takes out what differs from run to run: times, and the order in which a sync's images end.
+func steady(output string) string {
+	output = duration.ReplaceAllString(output, "0.1s)")
+	images := syncedLine.FindAllString(output, -1)
+	slices.Sort(images)
+	return syncedLine.ReplaceAllStringFunc(output, func(string) (next string) {
+		next, images = images[0], images[1:]
+		return next
+	})
+}
+
+// TestTheManual runs each page's console blocks in order, as they are written,
+// against stand-ins of the registries that they name.
+func TestTheManual(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md")
+	for _, page := range append(pages, "../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !consoleBlock.Match(text) {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			u := newUser(t)
+			u.world()
+			u.ok(lab.WriteKubectl(u.dir))
+			u.ok(os.Symlink(examplePath(u, ""), filepath.Join(u.dir, "examples")))
+			fresh := consoleBlock.ReplaceAllStringFunc(string(text), func(block string) string {
+				return transcript.ReplaceAllStringFunc(block, u.replay)
+			})
+			if *update {
+				u.ok(os.WriteFile(page, []byte(fresh), 0o644))
+			}
+		})
+	}
+}
+
+// replay runs the command of one transcript, and returns the transcript with what it printed.
+func (u *user) replay(shown string) string {
+	parts := transcript.FindStringSubmatch(shown)
+	output, _ := u.command("sh", "-c", parts[1]).CombinedOutput() // a refusal may be what the page shows
+	if steady(string(output)) != parts[2] && !*update {
+		u.Errorf("$ %s\nprinted\n%s\nbut the page shows\n%s\nIf that is right, run: make docs", parts[1], output, parts[2])
+	}
+	return "$ " + parts[1] + "\n" + steady(string(output))
+}

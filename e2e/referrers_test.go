@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	memory "github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/winmirror/winmirror/e2e/internal/lab"
+	"github.com/winmirror/winmirror/e2e/internal/sample"
+)
+
+func attachedTag(subject v1.Hash, suffix string) string { return "app:sha256-" + subject.Hex + suffix }
+
+// referrers asks as go-containerregistry does: the API, else the fallback tag.
+func (u *user) referrers(host string, subject v1.Hash) string {
+	u.Helper()
+	ref, err := name.NewDigest(host + "/app@" + subject.String())
+	u.ok(err)
+	index, err := remote.Referrers(ref)
+	u.ok(err)
+	list, err := index.IndexManifest()
+	u.ok(err)
+	var digests []v1.Hash
+	for _, desc := range list.Manifests {
+		digests = append(digests, desc.Digest)
+	}
+	return digestSet(digests...)
+}
+
+func digestSet(digests ...v1.Hash) string {
+	return fmt.Sprint(slices.SortedFunc(slices.Values(digests), func(a, b v1.Hash) int { return strings.Compare(a.Hex, b.Hex) }))
+}
+
+func TestReferrersFollowUnchangedDigestsOnly(t *testing.T) {
+	u, pause := newUser(t), sample.Pause()
+	child := pause.Children[6]
+	src, dst, from, to := u.pair(pause)
+	sbom := sample.Artifact("application/spdx+json", child, "sbom")
+	sbomSignature, impostor := sample.Artifact("application/x.signature", sbom, "signs the sbom"), sample.Artifact("application/x.signature", pause.Children[0], "other")
+	childSignature, indexSignature := sample.Artifact("", nil, "signs the child"), sample.Artifact("", nil, "signs the index")
+	src.seed(attachedTag(child.Digest, ""), sample.OCIIndex(sbom, impostor))
+	src.seed(attachedTag(sbom.Digest, ""), sample.OCIIndex(sbomSignature))
+	src.seed(attachedTag(child.Digest, ".sig"), childSignature)
+	src.seed(attachedTag(pause.Digest, ".att"), indexSignature)
+	arrived := func(at site) {
+		t.Helper()
+		equal(u, "referrers of the child", u.referrers(at.Host, child.Digest), digestSet(sbom.Digest))
+		equal(u, "referrers of the SBOM", u.referrers(at.Host, sbom.Digest), digestSet(sbomSignature.Digest))
+		at.holds(attachedTag(child.Digest, ".sig"), childSignature.Digest)
+		at.holds(attachedTag(pause.Digest, ".att"), indexSignature.Digest)
+		at.holds("app@"+pause.Digest.String(), pause.Digest)
+		at.holds("app@"+sbom.Digest.String(), sbom.Digest)
+	}
+
+	args := []string{"copy", from, to, "--map", "20348=22000", "--referrers", "--format", "json"}
+	doc := decode[copyDocument](u, u.run(0, args...).says("unsigned", "does not name that digest as its subject").stdout)
+	arrived(dst)
+	equal(u, "unsigned", fmt.Sprint(doc.Unsigned), fmt.Sprint([]string{doc.Digest, doc.Clones[0].Digest}))
+	for _, digest := range doc.Unsigned {
+		equal(u, "attached to a new digest", dst.count(lab.Request("PUT", strings.Replace(digest, ":", "-", 1))), 0)
+	}
+	dst.Reset()
+	equal(u, "the second run", decode[copyDocument](u, u.run(0, args...).stdout).Status, "unchanged")
+	dst.unwritten()
+
+	inside := u.registry()
+	u.run(0, "sync", "--to", "oci-archive:gap.tar", "--map", "20348=22000", "--referrers", from)
+	u.run(0, "sync", "--from", "oci-archive:gap.tar", "--to", inside.Host)
+	arrived(inside)
+
+	// A signature that comes later is found although the image has not moved.
+	late := sample.Artifact("", nil, "late")
+	src.seed(attachedTag(pause.Children[0].Digest, ".sig"), late)
+	u.run(3, "sync", "--to", dst.Host, "--map", "20348=22000", "--referrers", "--check", from)
+	equal(u, "the third run", decode[copyDocument](u, u.run(0, args...).stdout).Status, "pushed")
+	dst.holds(attachedTag(pause.Children[0].Digest, ".sig"), late.Digest)
+}
+
+func TestWhatWasAttachedAtTheTargetStays(t *testing.T) {
+	u, image := newUser(t), sample.Small("signed", sample.Linux("amd64"))
+	src, dst, from, to := u.pair(image)
+	ours, theirs := sample.Artifact("application/x.a", image, "ours"), sample.Artifact("application/x.b", image, "theirs")
+	src.seed(attachedTag(image.Digest, ""), sample.OCIIndex(ours))
+	dst.seed(attachedTag(image.Digest, ""), sample.OCIIndex(theirs))
+	src.seed(attachedTag(image.Digest, ".sig"), sample.Artifact("", nil, "both", "upstream"))
+	dst.seed(attachedTag(image.Digest, ".sig"), sample.Artifact("", nil, "both", "local"))
+
+	u.run(0, "copy", from, to, "--referrers")
+	equal(u, "referrers", u.referrers(dst.Host, image.Digest), digestSet(ours.Digest, theirs.Digest))
+	equal(u, "signatures", len(decode[v1.Manifest](u, dst.raw(attachedTag(image.Digest, ".sig"))).Layers), 3)
+	_, err := dst.Verify(split(attachedTag(image.Digest, ".sig")))
+	u.ok(err)
+	dst.Reset()
+	u.run(0, "copy", from, to, "--referrers")
+	dst.unwritten()
+}
+
+// distribution has no referrers API, so go-containerregistry's registry is the middle hop.
+func TestTheReferrersAPI(t *testing.T) {
+	u, image := newUser(t), sample.Small("signed", sample.Linux("amd64"))
+	src, dst, from, to := u.pair(image)
+	signature := sample.Artifact("application/x.signature", image, "signed")
+	src.seed(attachedTag(image.Digest, ""), sample.OCIIndex(signature))
+	proxy := lab.NewProxy(memory.New(memory.WithReferrersSupport(true), memory.Logger(log.New(io.Discard, "", 0))))
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+	middle := server.Listener.Addr().String()
+
+	u.run(0, "copy", from, middle+"/app", "--referrers")
+	equal(u, "by the API", u.referrers(middle, image.Digest), digestSet(signature.Digest))
+	equal(u, "fallback tags written", len(proxy.Seen(lab.Request("PUT", "/manifests/sha256-"))), 0)
+	u.run(0, "copy", middle+"/app:1", to, "--referrers")
+	equal(u, "by the fallback tag", u.referrers(dst.Host, image.Digest), digestSet(signature.Digest))
+}

@@ -1,0 +1,12 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: hello-windows
+spec:
+  nodeSelector:
+    kubernetes.io/os: windows
+  restartPolicy: Never
+  containers:
+    - name: hello
+      image: registry.example.com/win11/windows/nanoserver:ltsc2022
+      command: [cmd, /c, ver]

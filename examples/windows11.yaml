@@ -1,0 +1,10 @@
+# All that an RKE2 node on Windows 11 needs: winmirror sync -f windows11.yaml
+version: 1
+to: registry.example.com/win11
+defaults:
+  for: [win11]
+  foreign-layers: embed
+images:
+  - source: rancher/pause:3.6
+  - source: mcr.microsoft.com/windows/server:ltsc2022
+  - source: mcr.microsoft.com/windows/nanoserver:ltsc2022
