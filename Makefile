@@ -1,0 +1,56 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+FUZZTIME ?= 3s
+
+# Static, and the same bytes wherever the same Go builds the same source.
+BUILDFLAGS = -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build install dist demo playground test interop fuzz lint bench docs clean
+
+build:
+	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/ ./cmd/winmirror
+
+install:
+	CGO_ENABLED=0 go install $(BUILDFLAGS) ./cmd/winmirror
+
+dist:
+	rm -rf dist
+	cd e2e && go run ./cmd/dist -version '$(VERSION)' -- $(BUILDFLAGS)
+
+demo: build
+	cd e2e && go run ./cmd/demo
+
+playground: build
+	cd e2e && go run ./cmd/demo -shell
+
+# The end-to-end tests build the binary themselves, which Go's test cache cannot see.
+test:
+	go test -race ./...
+	cd e2e && go test -race -count=1 -parallel 6 -timeout 30m ./...
+
+interop:
+	go test -tags interop -count=1 -run Interop ./cmd/winmirror
+	cd e2e && go test -tags interop -count=1 -run Interop .
+
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$target in $$package"; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$package; \
+		done; \
+	done
+
+lint:
+	@set -e; for module in . e2e; do \
+		echo "linting $$module"; \
+		(cd $$module && go mod tidy -diff && go vet ./... && GOOS=windows go vet ./... && golangci-lint run ./...); \
+	done
+
+bench: build
+	cd e2e && go run ./cmd/bench -winmirror ../bin/winmirror $(BENCHFLAGS)
+
+docs:
+	go test ./cmd/winmirror -run TestGeneratedDocs -update
+	cd e2e && go test -count=1 -run TestTheManual . -update
+
+clean:
+	rm -rf bin dist
