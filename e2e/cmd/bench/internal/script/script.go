@@ -1,0 +1,96 @@
+// Package script describes the commands of one contender as a value, and runs
+// them under a clock. It imports only the standard library, which keeps the
+// launcher small.
+package script
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A Command is a program and its arguments, in which $NAME is a captured output.
+type Command []string
+
+// A Step is commands that do not depend on each other.
+type Step struct {
+	Commands []Command
+	// AtOnce is how many run at a time. Zero means one.
+	AtOnce int
+	// Capture names the output of the step's only command, for later steps.
+	Capture string
+}
+
+// A Script is steps that run in order, until one fails.
+type Script []Step
+
+// Result is what a script cost.
+type Result struct {
+	Elapsed time.Duration
+	// Peak is the resident bytes of the largest process, or 0 where the system does not say.
+	Peak int64
+	// Failure describes the first command that failed, if any did.
+	Failure string
+}
+
+// Run runs the script in the environment of this process.
+func (s Script) Run(ctx context.Context) Result {
+	var (
+		mu       sync.Mutex
+		result   Result
+		captured = map[string]string{}
+	)
+	start := time.Now()
+	for _, step := range s {
+		var running sync.WaitGroup
+		var last string
+		slots := make(chan struct{}, max(step.AtOnce, 1))
+		for _, command := range step.Commands {
+			slots <- struct{}{}
+			running.Go(func() {
+				defer func() { <-slots }()
+				output, peak, err := command.run(ctx, captured)
+				mu.Lock()
+				defer mu.Unlock()
+				last, result.Peak = output, max(result.Peak, peak)
+				if err != nil && result.Failure == "" {
+					result.Failure = err.Error()
+				}
+			})
+		}
+		if running.Wait(); result.Failure != "" {
+			break
+		}
+		if step.Capture != "" {
+			captured[step.Capture] = last
+		}
+	}
+	result.Elapsed = time.Since(start)
+	return result
+}
+
+func (c Command) run(ctx context.Context, captured map[string]string) (output string, peak int64, err error) {
+	var args []string
+	for _, arg := range c[1:] {
+		for name, value := range captured {
+			arg = strings.ReplaceAll(arg, "$"+name, value)
+		}
+		args = append(args, arg)
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, c[0], args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		said := strings.TrimSpace(stderr.String())
+		return "", 0, fmt.Errorf("%s: %w: %s", filepath.Base(c[0]), err, said[strings.LastIndex(said, "\n")+1:])
+	}
+	return strings.TrimSpace(stdout.String()), peakOf(cmd.ProcessState), nil
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"bytes"
+	"runtime"
+	"testing"
+
+	"github.com/winmirror/winmirror/e2e/cmd/bench/internal/script"
+)
+
+func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the inherited high-water mark is Linux's")
+	}
+	launch, err := buildLauncher(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	ballast := bytes.Repeat([]byte{1}, 200*mib)
+	for buffer, want := range map[string]int64{"1": 0, "64M": 64 * mib} {
+		result, err := launch.run(t.Context(), t.TempDir(), script.Script{
+			once("", script.Command{"dd", "if=/dev/zero", "of=/dev/null", "count=1", "bs=" + buffer}),
+		})
+		if err != nil || result.Failure != "" || result.Peak <= want || result.Peak > want+8*mib {
+			t.Errorf("dd with a buffer of %s: %+v, %v; want a peak just over %d", buffer, result, err, want)
+		}
+	}
+	runtime.KeepAlive(ballast)
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+)
+
+// machine is one line of hardware and versions.
+func (b *bench) machine(ctx context.Context) string {
+	facts := []string{fmt.Sprintf("%s/%s", runtime.GOOS, runtime.GOARCH), fmt.Sprint(runtime.NumCPU(), " cores")}
+	if model := procValue("/proc/cpuinfo", "model name"); model != "" {
+		facts = append(facts, model)
+	}
+	if kib, err := strconv.ParseFloat(strings.TrimSuffix(procValue("/proc/meminfo", "MemTotal"), " kB"), 64); err == nil {
+		facts = append(facts, fmt.Sprintf("%.0f GiB", kib/(1<<20)))
+	}
+	versions := []string{runtime.Version()}
+	for _, name := range append([]tool{winmirror}, peers...) {
+		versions = append(versions, string(name)+" "+b.version(ctx, name))
+	}
+	return strings.Join(facts, ", ") + "; " + strings.Join(versions, ", ") + "."
+}
+
+// procValue returns "" on systems without the file.
+func procValue(path, key string) string {
+	content, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(content)) {
+		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// Every tool prints its own version before that of Go.
+var versionNumber = regexp.MustCompile(`\(devel\)|\d+\.\d+\.\d+\S*`)
+
+func (b *bench) version(ctx context.Context, name tool) string {
+	program, installed := b.programs[name]
+	if !installed {
+		return "not on PATH"
+	}
+	for _, arg := range []string{"--version", "version"} {
+		cmd := exec.CommandContext(ctx, program, arg)
+		cmd.Env = environment(b.dir)
+		if said, err := cmd.Output(); err == nil && versionNumber.Match(said) {
+			return string(versionNumber.Find(said))
+		}
+	}
+	return "of unknown version"
+}

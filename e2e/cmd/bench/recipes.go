@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/winmirror/winmirror/e2e/cmd/bench/internal/script"
+	"github.com/winmirror/winmirror/e2e/internal/sample"
+)
+
+func winmirrorCopy(flags ...string) copier {
+	return func(j job, name string) script.Command {
+		return append(j.command("copy", j.from(name), j.to(name)), flags...)
+	}
+}
+
+func winmirrorSync(flags ...string) recipe {
+	return func(j job) script.Script {
+		var list strings.Builder
+		for _, image := range j.images {
+			fmt.Fprintln(&list, j.from(image.Name()))
+		}
+		j.files["images.txt"] = list.String()
+		return script.Script{once("", append(j.command("sync", "--to", j.target, "--images", "images.txt"), flags...))}
+	}
+}
+
+func craneCopy(flags ...string) copier {
+	return func(j job, name string) script.Command {
+		return append(j.command("copy", j.from(name), j.to(name)), flags...)
+	}
+}
+
+// craneRepositories has a process for each repository, which sends a shared layer once.
+func craneRepositories(j job) script.Script {
+	step := script.Step{AtOnce: 10}
+	for _, image := range slices.CompactFunc(slices.Clone(j.images), func(a, b sample.Named) bool { return a.Repository == b.Repository }) {
+		step.Commands = append(step.Commands, craneCopy("--all-tags", "--jobs", "32")(j, image.Repository))
+	}
+	return script.Script{step}
+}
+
+func craneClone(j job) script.Script {
+	name, repository := j.images[0].Name(), j.images[0].Repository
+	return script.Script{
+		once("CHILD", j.command("digest", j.from(name), "--platform", "windows/amd64:"+sample.Server2022)),
+		once("CLONE", j.command("mutate", j.from(repository)+"@$CHILD", "--set-platform", "windows/amd64:"+windows11, "--repo", j.to(repository))),
+		once("", j.command("index", "append", j.from(name), "--tag", j.to(name), "--manifest", "$CLONE")),
+	}
+}
+
+func orasCopy(flags ...string) copier {
+	return func(j job, name string) script.Command {
+		return append(j.command("cp", "--from-plain-http", "--to-plain-http", j.from(name), j.to(name)), flags...)
+	}
+}
+
+func skopeoCopy(flags ...string) copier {
+	return func(j job, name string) script.Command {
+		return append(j.command("--insecure-policy", "copy", "--all", "--src-tls-verify=false", "--dest-tls-verify=false",
+			"docker://"+j.from(name), "docker://"+j.to(name)), flags...)
+	}
+}
+
+// regclientDefault leaves reqConcurrent to regctl and regsync.
+const regclientDefault = 0
+
+func regctlCopy(requests int) copier {
+	return func(j job, name string) script.Command {
+		host := fmt.Sprintf(`{"tls": "disabled", "reqConcurrent": %d}`, requests)
+		j.files[".regctl/config.json"] = fmt.Sprintf(`{"hosts": {%q: %s, %q: %s}}`, j.source, host, j.target, host)
+		return j.command("image", "copy", j.from(name), j.to(name))
+	}
+}
+
+func regctlClone(requests int) recipe {
+	return func(j job) script.Script {
+		name := j.images[0].Name()
+		return script.Script{
+			once("CHILD", j.command("image", "digest", j.from(name), "--platform", "windows/amd64,osver="+sample.Server2022)),
+			once("", regctlCopy(requests)(j, name)),
+			once("", j.command("index", "add", j.to(name), "--digest", "$CHILD", "--desc-platform", "windows/amd64,osver="+windows11)),
+		}
+	}
+}
+
+// regsyncOnce takes 0 for the default of either setting.
+func regsyncOnce(parallel, requests int) recipe {
+	return func(j job) script.Script {
+		var config strings.Builder
+		fmt.Fprintf(&config, "version: 1\ndefaults: {parallel: %d}\ncreds:\n", parallel)
+		for _, host := range []string{j.source, j.target} {
+			fmt.Fprintf(&config, "- {registry: %q, tls: disabled, reqConcurrent: %d}\n", host, requests)
+		}
+		config.WriteString("sync:\n")
+		for _, image := range j.byTag() {
+			fmt.Fprintf(&config, "- {type: image, source: %q, target: %q}\n", j.from(image.Name()), j.to(image.Name()))
+		}
+		j.files["regsync.yaml"] = config.String()
+		return script.Script{once("", j.command("once", "--config", "regsync.yaml"))}
+	}
+}
