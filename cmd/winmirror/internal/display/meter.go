@@ -38,14 +38,16 @@ type Meter struct {
 }
 
 // Meter starts to show progress. Its Stop must be called.
-func (c *Console) Meter() *Meter {
+func (c *Console) Meter() *Meter { return c.meter(isTerminal(c.out)) }
+
+func (c *Console) meter(terminal bool) *Meter {
 	m := &Meter{console: c, started: time.Now(), stop: make(chan struct{})}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.quiet:
-	case isTerminal(c.out):
-		m.bars = mpb.New(mpb.WithOutput(c.out))
+	case terminal:
+		m.bars = mpb.New(mpb.WithOutput(c.out), mpb.WithAutoRefresh())
 		m.plain, c.out = c.out, m.bars
 	default:
 		m.ticking.Go(m.report)
@@ -79,7 +81,8 @@ func (m *Meter) Blob(desc v1.Descriptor) registry.Progress {
 	g := &gauge{meter: m}
 	if m.bars != nil && desc.Size >= smallestBar && m.barCount.Load() < mostBars {
 		m.barCount.Add(1)
-		g.bar = m.bars.AddBar(desc.Size, mpb.BarRemoveOnComplete(),
+		// Add fails, where AddBar would panic, once the terminal has gone. The copy goes on.
+		g.bar, _ = m.bars.Add(desc.Size, mpb.BarStyle().Build(), mpb.BarRemoveOnComplete(),
 			mpb.PrependDecorators(decor.Name(shortDigest(desc.Digest)+" ")),
 			mpb.AppendDecorators(
 				decor.Counters(decor.SizeB1000(0), "% .1f / % .1f", decor.WCSyncSpace),
@@ -97,6 +100,11 @@ func (m *Meter) Stop() string {
 	if m.bars != nil {
 		m.console.mu.Lock()
 		defer m.console.mu.Unlock()
+		// mpb holds lines back until it next draws, and drops them if it is
+		// stopped first. An unseen bar makes it draw once more.
+		if last, err := m.bars.Add(1, nil, mpb.BarRemoveOnComplete()); err == nil {
+			last.Increment()
+		}
 		m.bars.Wait()
 		m.console.out = m.plain
 	}

@@ -26,7 +26,8 @@ func Printable(s string) string {
 }
 
 var (
-	plainWord        = regexp.MustCompile(`^[\w./:=+-][\w./:=+@,-]*$`)
+	// zsh expands a leading "=", and PowerShell a leading "@".
+	plainWord        = regexp.MustCompile(`^[\w./:+-][\w./:=+@,-]*$`)
 	plainWindowsWord = regexp.MustCompile(`^[\w./:=+\\-][\w./:=+@\\-]*$`)
 	// PowerShell closes a quote on the typographic ones too.
 	powerShellQuote = regexp.MustCompile("['\u2018-\u201b]")
