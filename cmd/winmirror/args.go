@@ -1,50 +1,153 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 )
 
-// flagsFirst reorders a command line as COMMAND FLAGS -- ARGUMENTS, because
-// urfave/cli takes a flag only between the command and its first argument.
-func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
-	takesValue := map[string]bool{}
-	for _, command := range commands {
-		for _, flag := range command.Flags {
-			for _, name := range flag.Names() {
-				takesValue[name] = hasValue(flag)
-			}
-		}
-	}
+// A typedFlag is one flag of a command line.
+type typedFlag struct {
+	spelling string // with its dashes, and without its value
+	value    string
+	hasValue bool
+}
 
-	var flags, words []string
+func (f typedFlag) name() string { return strings.TrimLeft(f.spelling, "-") }
+
+func findFlag(flags []cli.Flag, name string) cli.Flag {
+	if at := slices.IndexFunc(flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }); at >= 0 {
+		return flags[at]
+	}
+	return nil
+}
+
+func takesValue(flag cli.Flag) bool {
+	_, isSwitch := flag.(*cli.BoolFlag)
+	return flag != nil && !isSwitch
+}
+
+// splitArgs parts the flags from the other words, wherever they stand.
+func splitArgs(known []cli.Flag, args []string) (flags []typedFlag, words []string) {
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "--":
-			words, i = append(words, args[i+1:]...), len(args)
+			return flags, append(words, args[i+1:]...)
 		case !strings.HasPrefix(arg, "-") || arg == "-":
 			words = append(words, arg)
-		case !takesValue[strings.TrimLeft(arg, "-")]:
-			flags = append(flags, arg)
-		case i+1 == len(args) || strings.HasPrefix(args[i+1], "--"):
-			return words[:min(len(words), 1)], fmt.Errorf("%s needs a value", arg)
 		default:
-			flags, i = append(flags, arg, args[i+1]), i+1
+			var f typedFlag
+			f.spelling, f.value, f.hasValue = strings.Cut(arg, "=")
+			if !f.hasValue && takesValue(findFlag(known, f.name())) && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+				f.value, f.hasValue, i = args[i+1], true, i+1
+			}
+			flags = append(flags, f)
 		}
 	}
-	if len(words) == 0 || !slices.ContainsFunc(commands, func(c *cli.Command) bool { return c.HasName(words[0]) }) {
-		return slices.Concat(words, flags), nil
-	}
-	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
-		return []string{words[0], "--help"}, nil // it would take an argument for a topic
-	}
-	return slices.Concat(words[:1], flags, []string{"--"}, words[1:]), nil
+	return flags, words
 }
 
-func hasValue(flag cli.Flag) bool {
-	_, isSwitch := flag.(*cli.BoolFlag)
-	return !isSwitch
+// flagsFirst reorders a command line as COMMAND FLAGS -- ARGUMENTS, because
+// urfave/cli takes a flag only between the command and its first argument.
+// Beside an error it returns the command, if there is one.
+func flagsFirst(app *cli.App, args []string) ([]string, error) {
+	var known []cli.Flag
+	for _, command := range app.Commands {
+		known = append(known, command.Flags...)
+	}
+	flags, words := splitArgs(known, args)
+	given := func(names ...string) bool {
+		return slices.ContainsFunc(flags, func(f typedFlag) bool { return slices.Contains(names, f.name()) })
+	}
+	wantsHelp := given("help", "h")
+	if len(words) > 0 && words[0] == "help" {
+		words, wantsHelp = words[1:], true
+	}
+
+	switch {
+	case len(words) == 0 && wantsHelp:
+		return []string{"--help"}, nil
+	case len(words) == 0 && given("version", "v"):
+		return []string{"--version"}, nil
+	case len(words) == 0 || app.Command(words[0]) == nil:
+		// The value of a misspelt flag would pass for the command.
+		for _, f := range flags {
+			if findFlag(known, f.name()) == nil && !wantsHelp {
+				return nil, unknownFlag(known, f)
+			}
+		}
+		return words, nil
+	case wantsHelp:
+		return []string{words[0], "--help"}, nil // it would take an argument for a topic
+	}
+	checked, err := checkFlags(app.Command(words[0]), known, flags)
+	return slices.Concat(words[:1], checked, []string{"--"}, words[1:]), err
+}
+
+// checkFlags stands in for the messages of package flag, which say "-timeout:
+// parse error". It spells each flag by its long name, since urfave/cli refuses
+// -q beside --quiet.
+func checkFlags(command *cli.Command, known []cli.Flag, flags []typedFlag) ([]string, error) {
+	var out []string
+	hasFile := false
+	for _, f := range flags {
+		flag := findFlag(command.Flags, f.name())
+		switch {
+		case flag == nil && findFlag(known, f.name()) != nil:
+			return nil, fmt.Errorf("%s does not take %s", command.Name, f.spelling)
+		case flag == nil:
+			return nil, unknownFlag(command.Flags, f)
+		case !f.hasValue && takesValue(flag):
+			return nil, fmt.Errorf("%s needs a value", f.spelling)
+		case !f.hasValue:
+			f.value = "true"
+		}
+		if want := wantedValue(flag, f.value); want != "" {
+			return nil, fmt.Errorf("%s: %q is not %s", f.spelling, f.value, want)
+		}
+		name := flag.Names()[0]
+		if name == "file" && hasFile {
+			// The last would win, and the other file's images be left out in silence.
+			return nil, errors.New("--file is given twice, and sync reads one sync file")
+		}
+		hasFile = hasFile || name == "file"
+		out = append(out, "--"+name+"="+f.value)
+	}
+	return out, nil
+}
+
+// wantedValue describes what flag takes, or returns "" if value will do.
+func wantedValue(flag cli.Flag, value string) (want string) {
+	var err error
+	switch flag.(type) {
+	case *cli.BoolFlag:
+		_, err = strconv.ParseBool(value)
+		want = "true or false"
+	case *cli.IntFlag:
+		_, err = strconv.Atoi(value)
+		want = "a whole number"
+	case *cli.DurationFlag:
+		_, err = time.ParseDuration(value)
+		want = "a duration with its unit, such as 90s or 30m"
+	}
+	if err == nil {
+		return ""
+	}
+	return want
+}
+
+func unknownFlag(known []cli.Flag, f typedFlag) error {
+	if strings.HasSuffix(f.name(), "password") || strings.HasSuffix(f.name(), "creds") {
+		return fmt.Errorf("unknown flag %s: other users could read a password in an argument, so pass --src-password-stdin or --dest-password-stdin, or set $%s or $%s",
+			f.spelling, envVar(sourceSide+"password"), envVar(targetSide+"password"))
+	}
+	if nearest := cli.SuggestFlag(known, f.name(), true); nearest != "" {
+		return fmt.Errorf("unknown flag %s; the nearest is %s", f.spelling, nearest)
+	}
+	return fmt.Errorf("unknown flag %s", f.spelling)
 }

@@ -23,7 +23,8 @@ func (s *session) connection(side string, images []registry.Reference) (registry
 	hosts = slices.Compact(hosts)
 
 	on := func(name string) bool {
-		if s.IsSet(side + name) {
+		// IsSet would count an empty variable, which is how CI leaves one unset.
+		if s.Count(side+name) > 0 || os.Getenv(envVar(side+name)) != "" {
 			return s.Bool(side + name)
 		}
 		return s.Bool(name)
@@ -94,11 +95,11 @@ func (s *session) sourceFlags() []string {
 	}
 	var words []string
 	for _, name := range names {
-		takesValue := strings.HasSuffix(name, "-file") || strings.HasSuffix(name, "username")
+		hasValue := takesValue(findFlag(s.Command.Flags, name))
 		switch fromEnvironment := os.Getenv(envVar(name)); { // which that command will have too
-		case takesValue && s.String(name) != fromEnvironment:
+		case hasValue && s.String(name) != fromEnvironment:
 			words = append(words, "--"+name, s.String(name))
-		case !takesValue && s.Bool(name) && fromEnvironment == "":
+		case !hasValue && s.Bool(name) && fromEnvironment == "":
 			words = append(words, "--"+name)
 		}
 	}

@@ -76,7 +76,7 @@ func unknownCommand(c *cli.Context) error {
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	app, out := newApp(), &stickyWriter{Writer: stdout}
 	app.Reader, app.Writer, app.ErrWriter = stdin, out, stderr
-	args, err := flagsFirst(app.Commands, args)
+	args, err := flagsFirst(app, args)
 	if err == nil {
 		err = app.Run(append([]string{app.Name}, args...))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,14 +28,19 @@ type item struct {
 }
 
 func (s *session) readWork() (*work, error) {
+	// First, or a line of the sync file would get the blame for a flag.
+	flags := rulesOf(s.Context)
+	err := flags.Check()
+	if err != nil {
+		return nil, err
+	}
 	var file input.SyncFile
-	var err error
 	if s.IsSet("file") {
 		if file, err = s.files.ReadSyncFile(s.String("file")); err != nil {
 			return nil, err
 		}
 	}
-	w := &work{to: file.To, registries: file.Registries}
+	w := &work{to: file.To}
 	if s.IsSet("to") {
 		if w.to, err = registry.ParseMirror(s.String("to")); err != nil {
 			return nil, fmt.Errorf("--to: %w", err)
@@ -44,7 +50,6 @@ func (s *session) readWork() (*work, error) {
 		return nil, err
 	}
 
-	flags := rulesOf(s.Context)
 	resolved := map[string]input.Resolved{} // most images share their rules
 	for i := range w.items {
 		it := &w.items[i]
@@ -64,7 +69,22 @@ func (s *session) readWork() (*work, error) {
 			return nil, it.At.Errorf("%w", err)
 		}
 	}
-	return w, nil
+	return w, w.connect(file.Registries)
+}
+
+// connect takes the settings of the registries that the work will reach.
+func (w *work) connect(listed map[string]input.Registry) (err error) {
+	w.registries = map[string]registry.Connection{}
+	for _, ref := range slices.Concat(w.references()) {
+		host := ref.Registry()
+		if _, done := w.registries[host]; done || listed[host] == nil {
+			continue
+		}
+		if w.registries[host], err = listed[host](); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) readItems(images []input.Image) ([]item, error) {

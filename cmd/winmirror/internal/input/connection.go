@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -25,7 +26,7 @@ func (f *Files) Connect(c Connection) (registry.Connection, error) {
 		out.Auth = &authn.Basic{Username: c.Username, Password: c.Password}
 	}
 	if c.CAFile != "" {
-		pem, err := f.Read(c.CAFile)
+		pem, err := f.readPEM(c.CAFile)
 		if err != nil {
 			return out, err
 		}
@@ -41,9 +42,9 @@ func (f *Files) Connect(c Connection) (registry.Connection, error) {
 		return out, errors.New("a client certificate needs both cert-file and key-file")
 	}
 	if c.CertFile != "" {
-		cert, certErr := f.Read(c.CertFile)
-		key, keyErr := f.Read(c.KeyFile)
-		if err := errors.Join(certErr, keyErr); err != nil {
+		cert, certErr := f.readPEM(c.CertFile)
+		key, keyErr := f.readPEM(c.KeyFile)
+		if err := cmp.Or(certErr, keyErr); err != nil {
 			return out, err
 		}
 		pair, err := tls.X509KeyPair(cert, key)
@@ -53,4 +54,19 @@ func (f *Files) Connect(c Connection) (registry.Connection, error) {
 		out.Certificate = &pair
 	}
 	return out, nil
+}
+
+func (f *Files) readPEM(path string) ([]byte, error) {
+	if pem, ok := f.pems[path]; ok {
+		return pem, nil
+	}
+	pem, err := f.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if f.pems == nil {
+		f.pems = map[string][]byte{}
+	}
+	f.pems[path] = pem
+	return pem, nil
 }

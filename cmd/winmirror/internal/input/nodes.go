@@ -22,21 +22,21 @@ type Nodes struct {
 
 // A kubeObject is a Node, or a list of them.
 type kubeObject struct {
-	Kind     string       `yaml:"kind"`
-	Items    []kubeObject `yaml:"items"`
+	Kind     string       `json:"kind" yaml:"kind"`
+	Items    []kubeObject `json:"items" yaml:"items"`
 	Metadata struct {
-		Name   string            `yaml:"name"`
-		Labels map[string]string `yaml:"labels"`
-	} `yaml:"metadata"`
+		Name   string            `json:"name" yaml:"name"`
+		Labels map[string]string `json:"labels" yaml:"labels"`
+	} `json:"metadata" yaml:"metadata"`
 	Status struct {
 		// Its osImage is left alone: it says "Windows 10 Pro" on Windows 11.
 		NodeInfo struct {
-			OperatingSystem         string `yaml:"operatingSystem"`
-			Architecture            string `yaml:"architecture"`
-			KernelVersion           string `yaml:"kernelVersion"`
-			ContainerRuntimeVersion string `yaml:"containerRuntimeVersion"`
-		} `yaml:"nodeInfo"`
-	} `yaml:"status"`
+			OperatingSystem         string `json:"operatingSystem" yaml:"operatingSystem"`
+			Architecture            string `json:"architecture" yaml:"architecture"`
+			KernelVersion           string `json:"kernelVersion" yaml:"kernelVersion"`
+			ContainerRuntimeVersion string `json:"containerRuntimeVersion" yaml:"containerRuntimeVersion"`
+		} `json:"nodeInfo" yaml:"nodeInfo"`
+	} `json:"status" yaml:"status"`
 }
 
 const nodesHint = "the output of 'kubectl get nodes -o json' (or -o yaml)"
@@ -96,7 +96,7 @@ func parseNodes(text []byte) (Nodes, error) {
 func decodeObjects(text []byte) ([]kubeObject, error) {
 	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
 		decoder := yaml.NewDecoder(bytes.NewReader(text))
-		return untilEOF(func() (objects []kubeObject, err error) {
+		objects, err := untilEOF(func() (objects []kubeObject, err error) {
 			var doc yaml.Node
 			if err := decoder.Decode(&doc); err != nil || isNull(doc.Content[0]) {
 				return nil, err
@@ -111,6 +111,7 @@ func decodeObjects(text []byte) ([]kubeObject, error) {
 			}
 			return nil, errors.New("it is plain text, such as kubectl's table")
 		})
+		return objects, explainYAML(text, err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	objects, err := untilEOF(func() (objects []kubeObject, err error) {
@@ -147,8 +148,8 @@ func explainJSON(text []byte, err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON is cut short")
 	case errors.As(err, &syntax):
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")), err)
-	case errors.As(err, &shape) && shape.Value == "string" && shape.Field != "":
+		return fmt.Errorf("line %d: %w", lineAt(text, int(syntax.Offset)), err)
+	case errors.As(err, &shape) && shape.Value == "string" && shape.Field != "" && bytes.Contains(text, []byte(`"@{`)):
 		return fmt.Errorf("%s is a string; PowerShell's ConvertTo-Json does that unless it is given -Depth 10", shape.Field)
 	case errors.As(err, &shape):
 		return fmt.Errorf("%s is a JSON %s", cmp.Or(shape.Field, "an item"), shape.Value)
@@ -171,7 +172,12 @@ func flatten(objects []kubeObject) []kubeObject {
 // host returns the zero Host for a node that does not run Windows.
 func (o kubeObject) host() (host platform.Host, warning string, err error) {
 	name, labels, info := strings.TrimSpace(o.Metadata.Name), o.Metadata.Labels, o.Status.NodeInfo
-	first := func(values ...string) string { return strings.ToLower(strings.TrimSpace(cmp.Or(values...))) }
+	first := func(values ...string) string {
+		for i, value := range values {
+			values[i] = strings.ToLower(strings.TrimSpace(value))
+		}
+		return cmp.Or(values...)
+	}
 	switch system := first(info.OperatingSystem, labels["kubernetes.io/os"]); {
 	case o.Kind != "" && first(o.Kind) != "node":
 		return host, "", fmt.Errorf("it holds a %q, not nodes; expected %s", o.Kind, nodesHint)

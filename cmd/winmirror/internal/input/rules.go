@@ -123,8 +123,23 @@ func parseBool(value string) (bool, error) {
 // Rules has the values of the rule keys that were given, by name.
 type Rules map[string][]string
 
-// Check reports whether key can take value.
-func (key RuleKey) Check(value string) error { return key.apply(&settings{}, value) }
+// Check reports the first value that its key cannot take. It reads no file.
+func (r Rules) Check() error {
+	_, err := r.parse()
+	return err
+}
+
+func (r Rules) parse() (settings, error) {
+	var s settings
+	for _, key := range RuleKeys {
+		for _, value := range distinct(r[key.Name]) {
+			if err := key.apply(&s, value); err != nil {
+				return settings{}, fmt.Errorf("--%s: %w", key.Name, err)
+			}
+		}
+	}
+	return s, nil
+}
 
 // Overlay returns r with each key of others replacing its own, the last winning.
 func (r Rules) Overlay(others ...Rules) Rules {
@@ -147,13 +162,9 @@ type Resolved struct {
 
 // Resolve parses rules and reads the node files that they name.
 func (f *Files) Resolve(rules Rules) (Resolved, error) {
-	var s settings
-	for _, key := range RuleKeys {
-		for _, value := range distinct(rules[key.Name]) {
-			if err := key.apply(&s, value); err != nil {
-				return Resolved{}, fmt.Errorf("--%s: %w", key.Name, err)
-			}
-		}
+	s, err := rules.parse()
+	if err != nil {
+		return Resolved{}, err
 	}
 	out := Resolved{Options: s.Options, Referrers: s.referrers, Runtimes: distinct(s.runtimes)}
 	out.Options.Hosts = nil

@@ -22,9 +22,14 @@ type SyncFile struct {
 	// To is zero where the file names no mirror.
 	To         registry.Mirror
 	Defaults   Rules
-	Registries map[string]registry.Connection
+	Registries map[string]Registry
 	Images     []Image
 }
+
+// Registry connects to an entry of "registries". It looks for the password and
+// the certificates only then: one file serves both ends of an air gap, and
+// neither end has the other's secrets.
+type Registry func() (registry.Connection, error)
 
 type syncReader struct {
 	document
@@ -38,7 +43,7 @@ func (f *Files) ReadSyncFile(path string) (SyncFile, error) {
 	if err != nil {
 		return SyncFile{}, err
 	}
-	r := &syncReader{document{path, map[*yaml.Node][]pair{}}, f, SyncFile{Defaults: Rules{}, Registries: map[string]registry.Connection{}}}
+	r := &syncReader{document{path, map[*yaml.Node][]pair{}}, f, SyncFile{Defaults: Rules{}, Registries: map[string]Registry{}}}
 	top, err := r.onlyDocument(text)
 	if err != nil {
 		return SyncFile{}, err
@@ -78,7 +83,7 @@ func (r *syncReader) onlyDocument(text []byte) (top *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return top, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s is not valid YAML: %s", Name(r.file), strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s is not valid YAML: %w", Name(r.file), explainYAML(text, err))
 		case isNull(doc.Content[0]):
 		case top != nil:
 			return nil, r.at(&doc).Errorf("a second YAML document starts here; a sync file has one")
@@ -91,7 +96,8 @@ func (r *syncReader) onlyDocument(text []byte) (top *yaml.Node, err error) {
 }
 
 func (r *syncReader) path(path string) string {
-	if path == "" || path == Stdin || r.file == Stdin || filepath.IsAbs(path) {
+	// On Windows, filepath.IsAbs denies \certs\ca.pem and D:ca.pem, yet neither is in this folder.
+	if path == "" || path == Stdin || r.file == Stdin || os.IsPathSeparator(path[0]) || filepath.VolumeName(path) != "" {
 		return path
 	}
 	return filepath.Join(filepath.Dir(r.file), path)
@@ -121,7 +127,7 @@ func (r *syncReader) ruleFields(into Rules) fields {
 				value = r.path(value)
 			}
 			into[key.Name] = append(into[key.Name], value)
-			return key.Check(value)
+			return key.apply(&settings{}, value)
 		}
 		known[key.Name] = func(node *yaml.Node) error {
 			into[key.Name] = nil // an empty list, too, replaces the default
@@ -174,8 +180,9 @@ func (r *syncReader) readRegistries(node *yaml.Node) error {
 	return nil
 }
 
-func (r *syncReader) readConnection(p pair) (registry.Connection, error) {
+func (r *syncReader) readConnection(p pair) (Registry, error) {
 	var c Connection
+	var variable string
 	flag := func(name string, into *bool) func(*yaml.Node) error {
 		return r.text(name, func(value string) (err error) { *into, err = parseBool(value); return err })
 	}
@@ -183,30 +190,31 @@ func (r *syncReader) readConnection(p pair) (registry.Connection, error) {
 		return r.text(name, func(value string) error { *into = r.path(value); return nil })
 	}
 	err := r.read(p.value, "a registry", fields{
-		"plain-http": flag("plain-http", &c.PlainHTTP),
-		"insecure":   flag("insecure", &c.Insecure),
-		"ca-file":    file("ca-file", &c.CAFile),
-		"cert-file":  file("cert-file", &c.CertFile),
-		"key-file":   file("key-file", &c.KeyFile),
-		"username":   r.text("username", func(value string) error { c.Username = value; return nil }),
-		"password-env": r.text("password-env", func(name string) error {
-			if c.Password = os.Getenv(name); c.Password == "" {
-				return fmt.Errorf("the environment variable %s is not set", name)
-			}
-			return nil
-		}),
+		"plain-http":   flag("plain-http", &c.PlainHTTP),
+		"insecure":     flag("insecure", &c.Insecure),
+		"ca-file":      file("ca-file", &c.CAFile),
+		"cert-file":    file("cert-file", &c.CertFile),
+		"key-file":     file("key-file", &c.KeyFile),
+		"username":     r.text("username", func(value string) error { c.Username = value; return nil }),
+		"password-env": r.text("password-env", func(name string) error { variable = name; return nil }),
 	})
 	if err != nil {
-		return registry.Connection{}, err
+		return nil, err
 	}
-	if (c.Username == "") != (c.Password == "") {
-		return registry.Connection{}, r.at(p.key).Errorf("%s needs both username and password-env, or neither", p.name)
+	at := r.at(p.key)
+	if (c.Username == "") != (variable == "") {
+		return nil, at.Errorf("%s needs both username and password-env, or neither", p.name)
 	}
-	connection, err := r.files.Connect(c)
-	if err != nil {
-		return connection, r.at(p.key).Errorf("%w", err)
-	}
-	return connection, nil
+	return func() (registry.Connection, error) {
+		if c.Password = os.Getenv(variable); variable != "" && c.Password == "" {
+			return registry.Connection{}, at.Errorf("password-env: the environment variable %s is not set", variable)
+		}
+		connection, err := r.files.Connect(c)
+		if err != nil {
+			return connection, at.Errorf("%w", err)
+		}
+		return connection, nil
+	}, nil
 }
 
 func (r *syncReader) readImages(node *yaml.Node) error {

@@ -23,7 +23,8 @@ type Files struct {
 	Stdin io.Reader
 
 	stdinUsed bool
-	nodes     map[string]Nodes // by path: many images may name one file
+	nodes     map[string]Nodes  // by path: many images may name one file
+	pems      map[string][]byte // by path: both sides may name one pipe
 }
 
 // Name is what messages call a file.
@@ -36,34 +37,40 @@ func Name(path string) string {
 
 // Read returns a file as UTF-8, whichever byte order mark it was saved with.
 func (f *Files) Read(path string) ([]byte, error) {
-	tooLarge := fmt.Errorf("%s is larger than the limit of %d MiB", Name(path), maxFileSize>>20)
-	reader := f.Stdin
-	if path != Stdin {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
+	if path == Stdin {
+		if f.stdinUsed {
+			return nil, errors.New("two options want standard input")
 		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
-			return nil, tooLarge
-		}
-		reader = file
-	} else if f.stdinUsed {
-		return nil, errors.New("two options want standard input")
+		f.stdinUsed = true
+		return readText(f.Stdin, Name(path), maxFileSize)
 	}
-	f.stdinUsed = f.stdinUsed || path == Stdin
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
+		return nil, tooLarge(path, maxFileSize)
+	}
+	return readText(file, path, maxFileSize)
+}
 
-	limited := &io.LimitedReader{R: reader, N: maxFileSize + 1}
+func readText(reader io.Reader, name string, limit int64) ([]byte, error) {
+	limited := &io.LimitedReader{R: reader, N: limit + 1}
 	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	switch {
 	case err != nil:
 		return nil, err
 	case limited.N == 0:
-		return nil, tooLarge
+		return nil, tooLarge(name, limit)
 	case bytes.IndexByte(text, 0) >= 0:
-		return nil, fmt.Errorf("%s is binary, or UTF-16 without a byte order mark: save it as UTF-8", Name(path))
+		return nil, fmt.Errorf("%s is binary, or UTF-16 without a byte order mark: save it as UTF-8", name)
 	}
 	return text, nil
+}
+
+func tooLarge(name string, limit int64) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", name, limit>>20)
 }
 
 // Position is a line of a file. The zero Position is the command line.

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestFlagsWorkBeforeBetweenAndAfterTheArguments(t *testing.T) {
+	inScratch(t, nil)
+	want := winmirror("copy --map 20348=22000,22621 --dry-run --quiet oci:pause oci:out:1")
+	if want.code != 0 || want.stderr != "" || want == winmirror("copy --map 20348=22000 --dry-run --quiet oci:pause oci:out:1") {
+		t.Fatalf("got %+v, which should depend on both builds", want)
+	}
+	for _, line := range []string{
+		"copy oci:pause oci:out:1 --map 20348=22000,22621 --dry-run --quiet",
+		"copy oci:pause --map 20348=22000,22621 --dry-run oci:out:1 -q",
+		"--map 20348=22000,22621 -q copy --dry-run oci:pause oci:out:1",
+		"copy --map=20348=22621 oci:pause --dry-run=true oci:out:1 --map 20348=22000 -q",
+		"copy -q --dry-run --map 20348=22000,22621 -- oci:pause oci:out:1",
+		"copy -q --quiet -j 2 --concurrency 3 --dry-run --map 20348=22000,22621 oci:pause oci:out:1",
+		"--cache-dir sync copy -q --dry-run --map 20348=22000,22621 oci:pause oci:out:1",
+	} {
+		if got := winmirror(line); got != want {
+			t.Errorf("%s: got %+v, want %+v", line, got, want)
+		}
+	}
+}
+
+func TestAfterTwoDashesEverythingIsAnArgument(t *testing.T) {
+	if got := winmirror("inspect -- --help"); got.code != exitUsage || !strings.Contains(got.stderr, `"--help" is not an image reference`) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAPasswordInAnArgumentIsRefusedAndNotRepeated(t *testing.T) {
+	for _, line := range []string{"copy oci:a oci:b --src-password=hunter2", "--dest-password hunter2 copy oci:a oci:b", "sync --src-creds me:hunter2"} {
+		got := winmirror(line)
+		if got.code != exitUsage || !strings.Contains(got.stderr, "--src-password-stdin") || strings.Contains(got.stderr, "hunter2") {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+}

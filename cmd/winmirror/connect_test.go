@@ -1,0 +1,87 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/winmirror/winmirror/registry"
+)
+
+// instead reads a command line and hands it to do, in place of its command.
+func instead(t *testing.T, line, stdin string, do func(*session) error) {
+	t.Helper()
+	app := newApp()
+	args, err := flagsFirst(app, strings.Fields(line))
+	must(t, err)
+	app.Reader, app.Command(args[0]).Action = strings.NewReader(stdin), action(do)
+	must(t, app.Run(append([]string{app.Name}, args...)))
+}
+
+func copyOptions(t *testing.T, flags, stdin string) (opts registry.Options) {
+	t.Helper()
+	instead(t, "copy 127.0.0.1:1/a 127.0.0.1:2/b "+flags, stdin, func(s *session) error {
+		refs, err := s.references()
+		must(t, err)
+		opts, err = s.options(refs[:1], refs[1:])
+		return err
+	})
+	return opts
+}
+
+func TestASidesOwnSettingWinsOverTheSharedOne(t *testing.T) {
+	for _, c := range []struct {
+		flags, variable, value string
+		source, target         bool
+	}{
+		{flags: ""},
+		{flags: "--plain-http", source: true, target: true},
+		{flags: "--dest-plain-http", target: true},
+		{flags: "--plain-http --src-plain-http=false", target: true},
+		{variable: "WINMIRROR_PLAIN_HTTP", value: "1", source: true, target: true},
+		{flags: "--plain-http=false", variable: "WINMIRROR_PLAIN_HTTP", value: "1"},
+		{flags: "--plain-http", variable: "WINMIRROR_DEST_PLAIN_HTTP", value: "false", source: true},
+		{flags: "--plain-http", variable: "WINMIRROR_DEST_PLAIN_HTTP", value: "", source: true, target: true},
+	} {
+		t.Run(c.flags+" "+c.variable+"="+c.value, func(t *testing.T) {
+			inScratch(t, nil)
+			if c.variable != "" {
+				t.Setenv(c.variable, c.value)
+			}
+			opts := copyOptions(t, c.flags, "")
+			if opts.Source != (registry.Connection{PlainHTTP: c.source}) || opts.Target != (registry.Connection{PlainHTTP: c.target}) {
+				t.Errorf("got the source %+v and the target %+v", opts.Source, opts.Target)
+			}
+		})
+	}
+}
+
+func TestEachSideGetsItsOwnPassword(t *testing.T) {
+	inScratch(t, nil)
+	t.Setenv("WINMIRROR_DEST_PASSWORD", "theirs")
+	// As PowerShell pipes it.
+	opts := copyOptions(t, "--src-username me --src-password-stdin --dest-username them", "\uFEFF my secret \r\n")
+	for auth, want := range map[authn.Authenticator]authn.Basic{
+		opts.Source.Auth: {Username: "me", Password: " my secret "},
+		opts.Target.Auth: {Username: "them", Password: "theirs"},
+	} {
+		if got, ok := auth.(*authn.Basic); !ok || *got != want {
+			t.Errorf("got %+v, want %+v", auth, want)
+		}
+	}
+}
+
+func TestAFixRepeatsTheConnectionFlagsThatWereTyped(t *testing.T) {
+	inScratch(t, nil)
+	t.Setenv("WINMIRROR_KEY_FILE", "key.pem")
+	var got []string
+	instead(t, "check oci:pause --src-insecure --ca-file ca.pem --src-username me", "", func(s *session) error {
+		got = s.sourceFlags()
+		return nil
+	})
+	if want := []string{"--src-username", "me", "--src-insecure", "--ca-file", "ca.pem"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

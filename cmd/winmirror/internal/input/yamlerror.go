@@ -1,0 +1,39 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// yamlSlips are what editors and web pages do to YAML. The parser's own
+// messages for them name neither the character nor, often, its line.
+var yamlSlips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence: remove it"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "is indented with a tab: use spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{A0}`), "has a no-break space: type an ordinary one"},
+	{regexp.MustCompile(`(?m)^[^#\n]*"[^"\n]*[A-Za-z]:\\[^\\]`), "has a Windows path in double quotes: use single ones"},
+}
+
+// explainYAML adds the likely cause to the error, if any, of parsing text.
+func explainYAML(text []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	message := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+	for _, slip := range yamlSlips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%s; line %d %s", message, lineAt(text, at[0]), slip.advice)
+		}
+	}
+	return errors.New(message)
+}
+
+func lineAt(text []byte, offset int) int {
+	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+}

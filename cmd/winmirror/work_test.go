@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAnImagesKeyReplacesTheDefaultAndAFlagReplacesBoth(t *testing.T) {
+	inScratch(t, map[string]string{"sync.yaml": `to: a.example/mirror
+defaults: {for: 22000, force: true}
+images:
+  - rancher/pause:3.6
+  - {source: b.example/app:1, target: c.example/app:2, for: [22621, 22631]}
+`})
+	for flags, want := range map[string][]string{
+		"":                          {"a.example/mirror/rancher/pause:3.6 [22000] true", "c.example/app:2 [22621 22631] true"},
+		"--for 26100 --force=false": {"a.example/mirror/rancher/pause:3.6 [26100] false", "c.example/app:2 [26100] false"},
+		"--to d.example":            {"d.example/rancher/pause:3.6 [22000] true", "c.example/app:2 [22621 22631] true"},
+		"--to oci:out":              {"oci:out:docker.io/rancher/pause:3.6 [22000] true", "oci:out:b.example/app:1 [22621 22631] true"},
+	} {
+		var got []string
+		instead(t, "sync -f sync.yaml "+flags, "", func(s *session) error {
+			w, err := s.readWork()
+			must(t, err)
+			for _, it := range w.items {
+				var builds []string
+				for _, host := range it.rules.Options.Hosts {
+					builds = append(builds, host.Build.String())
+				}
+				got = append(got, fmt.Sprint(it.Target, builds, it.rules.Options.Force))
+			}
+			return nil
+		})
+		if !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", flags, got, want)
+		}
+	}
+}
+
+func TestARepeatedImageIsSyncedOnce(t *testing.T) {
+	inScratch(t, map[string]string{"sync.yaml": "images:\n" + strings.Repeat("  - {source: 'oci:pause', target: 'oci:out:1'}\n", 2)})
+	if got := winmirror("sync -f sync.yaml"); got.code != 0 || strings.Count(got.stdout, "oci:out:1@sha256:") != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyTheRegistriesInUseNeedTheirSecrets(t *testing.T) {
+	for settings, want := range map[string]string{
+		"{username: ci, password-env: WINMIRROR_UNSET}": "sync.yaml, line 3: password-env: the environment variable WINMIRROR_UNSET is not set",
+		"{ca-file: missing.pem}":                        "sync.yaml, line 3: open missing.pem",
+	} {
+		inScratch(t, map[string]string{"sync.yaml": "images: [{source: '127.0.0.1:1/pause', target: '127.0.0.1:2/pause'}]\nregistries:\n  127.0.0.1:2: " + settings})
+		if got := winmirror("sync -f sync.yaml"); got.code != exitUsage || !strings.Contains(got.stderr, want) {
+			t.Errorf("%s: got %+v, want exit 2 with %q", settings, got, want)
+		}
+		instead(t, "sync -f sync.yaml --to oci-archive:out.tar", "", func(s *session) error {
+			if _, err := s.readWork(); err != nil {
+				t.Errorf("%s, into an archive: %v", settings, err)
+			}
+			return nil
+		})
+	}
+}
+
+func TestTheRegistriesOfBothSidesGetTheirSettings(t *testing.T) {
+	inScratch(t, map[string]string{"sync.yaml": "registries: {a.example: {insecure: true}, b.example: {plain-http: true}}"})
+	for _, line := range []string{"a.example/pause --to b.example", "--from oci:pause --to b.example"} {
+		instead(t, "sync -f sync.yaml "+line, "", func(s *session) error {
+			w, err := s.readWork()
+			must(t, err)
+			if w.registries["a.example"].Insecure != strings.Contains(line, "a.example") || !w.registries["b.example"].PlainHTTP {
+				t.Errorf("%s: got %+v", line, w.registries)
+			}
+			return nil
+		})
+	}
+}
