@@ -42,9 +42,16 @@ func (e *NetError) Unwrap() error { return e.Err }
 
 // IsTLS reports whether one side rejected the other's certificate or TLS settings.
 func IsTLS(err error) bool {
-	var op *net.OpError
-	return errors.As(err, new(*tls.CertificateVerificationError)) || (errors.As(err, &op) && op.Op == "remote error")
+	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Op == "remote error" {
+		// crypto/tls does not export the type of a received alert, but its text is the same.
+		return !slices.ContainsFunc(passingAlerts, func(alert tls.AlertError) bool { return alert.Error() == op.Err.Error() })
+	}
+	return errors.As(err, new(*tls.CertificateVerificationError))
 }
+
+// passingAlerts are bad_record_mac, record_overflow and internal_error: bytes
+// that were damaged on the way, or a server in trouble. They reject nothing.
+var passingAlerts = []tls.AlertError{20, 22, 80}
 
 // MovedError is a redirect of a request whose body cannot be sent again.
 type MovedError struct{ To *url.URL }

@@ -34,16 +34,16 @@ func (e *Endpoint) fetchToken(ctx context.Context, c *challenge, credentials *au
 	}
 	realm.User = nil
 
-	var resp *http.Response
+	var body []byte
 	if credentials.IdentityToken != "" {
 		form := url.Values{
 			"grant_type": {"refresh_token"}, "refresh_token": {credentials.IdentityToken},
 			"client_id": {"winmirror"}, "service": {c.params["service"]}, "scope": {strings.Join(scopes, " ")},
 		}
-		resp, err = checked(e.follow(ctx, Request{
-			Method: http.MethodPost, URL: realm, Body: []byte(form.Encode()), login: true,
+		body, err = e.askTokenService(ctx, Request{
+			Method: http.MethodPost, URL: realm, Body: []byte(form.Encode()),
 			Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
-		}, ""))
+		}, "")
 	}
 	// Not every service has the OAuth form.
 	if credentials.IdentityToken == "" || HasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed) {
@@ -53,7 +53,7 @@ func (e *Endpoint) fetchToken(ctx context.Context, c *challenge, credentials *au
 			query.Set("service", service)
 		}
 		realm.RawQuery = query.Encode()
-		resp, err = checked(e.follow(ctx, Request{Method: http.MethodGet, URL: realm, login: true}, basicHeader(credentials)))
+		body, err = e.askTokenService(ctx, Request{Method: http.MethodGet, URL: realm}, basicHeader(credentials))
 	}
 	if status := (*StatusError)(nil); errors.As(err, &status) {
 		if credentials.IdentityToken != "" {
@@ -67,16 +67,21 @@ func (e *Endpoint) fetchToken(ctx context.Context, c *challenge, credentials *au
 	if err != nil {
 		return "", 0, fmt.Errorf("logging in: %w", err)
 	}
-	defer resp.Body.Close()
 
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxTokenBody))
-	if err != nil {
-		return "", 0, fmt.Errorf("logging in: %w", err)
-	}
 	var token transport.Token
 	if json.Unmarshal(body, &token) != nil || cmp.Or(token.AccessToken, token.Token) == "" {
 		return "", 0, fmt.Errorf("logging in: %s answered without a token", redact(realm))
 	}
 	life := time.Duration(min(cmp.Or(token.ExpiresIn, defaultTokenLife), 24*60*60)) * time.Second
 	return cmp.Or(token.AccessToken, token.Token), life, nil
+}
+
+func (e *Endpoint) askTokenService(ctx context.Context, req Request, authorization string) ([]byte, error) {
+	req.login = true
+	resp, err := checked(e.follow(ctx, req, authorization)) //nolint:bodyclose // checked closes it, or hands it on
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return io.ReadAll(io.LimitReader(resp.Body, maxTokenBody))
 }

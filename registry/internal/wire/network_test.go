@@ -1,0 +1,177 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/sirupsen/logrus"
+)
+
+const (
+	home = "registry.test"
+	// elsewhere is reserved for documentation, and counts as public.
+	elsewhere = "203.0.113.1"
+	password  = "correct-horse"
+)
+
+var pull = []string{"repository:app:pull"}
+
+// A network stands in for the real one. Every address that it serves leads to a
+// loopback server of the test's, and any other is refused without a packet.
+type network struct {
+	t       *testing.T
+	log     bytes.Buffer
+	servers map[string]*httptest.Server // by HOST:PORT
+	// resolved is the address that every connection claims to have reached.
+	resolved string
+
+	mu      sync.Mutex
+	dialled []string
+	visits  map[string][]visit
+}
+
+type visit struct {
+	authorization string
+	certificate   bool
+}
+
+func newNetwork(t *testing.T) *network {
+	return &network{t: t, servers: map[string]*httptest.Server{}, resolved: elsewhere, visits: map[string][]visit{}}
+}
+
+// serve answers at an origin such as https://cdn.test.
+func (n *network) serve(origin string, handler http.HandlerFunc) *httptest.Server {
+	u := parse(n.t, origin)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		n.mu.Lock()
+		n.visits[origin] = append(n.visits[origin], visit{r.Header.Get("Authorization"), r.TLS != nil && len(r.TLS.PeerCertificates) > 0})
+		n.mu.Unlock()
+		handler(w, r)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+		server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
+	n.t.Cleanup(server.Close)
+	if u.Port() != "" {
+		port = u.Port()
+	}
+	n.servers[net.JoinHostPort(u.Hostname(), port)] = server
+	return server
+}
+
+type disguisedConn struct {
+	net.Conn
+	remote net.Addr
+}
+
+func (c disguisedConn) RemoteAddr() net.Addr { return c.remote }
+
+func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	n.mu.Lock()
+	n.dialled = append(n.dialled, address)
+	n.mu.Unlock()
+	server := n.servers[address]
+	if server == nil {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errors.New("connection refused")}
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	return disguisedConn{conn, net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(n.resolved), 443))}, nil
+}
+
+// dialledBesides lists the addresses that were dialled, but for one.
+func (n *network) dialledBesides(address string) []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(n.dialled), func(other string) bool { return other == address })
+}
+
+func (n *network) visitsTo(origin string) []visit {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.visits[origin])
+}
+
+func (n *network) endpoint(host string, adjust ...func(*Config)) *Endpoint {
+	logger := logrus.New()
+	logger.Out, logger.Level = &n.log, logrus.DebugLevel
+	config := Config{
+		Host: host, Insecure: true, Auth: &authn.Basic{Username: "ci", Password: password},
+		Concurrency: 8, Stall: time.Minute, Log: logger, Dial: n.dial,
+	}
+	for _, f := range adjust {
+		f(&config)
+	}
+	e := New(config)
+	n.t.Cleanup(e.Close)
+	return e
+}
+
+func parse(t *testing.T, location string) *url.URL {
+	t.Helper()
+	u, err := url.Parse(location)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return u
+}
+
+// get makes one try.
+func get(t *testing.T, e *Endpoint, location string) error {
+	t.Helper()
+	_, err := e.Exchange(t.Context(), Request{Method: http.MethodGet, URL: parse(t, location), Scopes: pull}, 1<<10)
+	return err
+}
+
+func mustGet(t *testing.T, e *Endpoint, location string) {
+	t.Helper()
+	if err := get(t, e, location); err != nil {
+		t.Fatalf("GET %s: %v", location, err)
+	}
+}
+
+// answer is a 200 that also serves as a token.
+func answer(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, `{"token":"granted-token"}`)
+}
+
+func redirectTo(location string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", location)
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	}
+}
+
+// behind sends the challenge to requests that carry no credentials.
+func behind(challenge string, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			next(w, r)
+			return
+		}
+		w.Header().Set("Www-Authenticate", challenge)
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+}
