@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -42,7 +43,8 @@ func openArchive(ctx context.Context, file string, write bool) (*archive, error)
 			return nil, err
 		}
 		var err error
-		if a.unlock, err = lock(ctx, a.path+".lock"); err != nil {
+		// Not FILE.lock, which a caller such as flock(1) in a cron job may hold.
+		if a.unlock, err = lock(ctx, a.path+".winmirror-lock"); err != nil {
 			return nil, err
 		}
 		a.staging = &folder{dir: a.path + ".winmirror-partial"}
@@ -60,7 +62,7 @@ func openArchive(ctx context.Context, file string, write bool) (*archive, error)
 
 // scan finds the members of a tar without reading their content.
 func scan(file io.ReadSeeker) (map[string]member, error) {
-	members := map[string]member{}
+	members, symlinks := map[string]member{}, map[string]string{}
 	for reader := tar.NewReader(file); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -83,8 +85,20 @@ func scan(file io.ReadSeeker) (map[string]member, error) {
 			if target, ok := members[cleanName(header.Linkname)]; ok {
 				members[name] = target
 			}
+		case tar.TypeSymlink:
+			if !path.IsAbs(header.Linkname) {
+				symlinks[name] = cleanName(path.Join(path.Dir(name), header.Linkname)) //nolint:gosec // a member's name; nothing is unpacked
+			}
 		}
 	}
+	// Unlike a hard link, a symbolic one may come before its target.
+	linked := map[string]member{}
+	for name, target := range symlinks {
+		if m, ok := members[target]; ok {
+			linked[name] = m
+		}
+	}
+	maps.Copy(members, linked)
 	if _, ok := members[specs.ImageIndexFile]; !ok && len(members) > 0 {
 		return nil, fmt.Errorf("%w: it has no %s at its top", ErrNotArchive, specs.ImageIndexFile)
 	}

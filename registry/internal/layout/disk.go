@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -20,7 +21,24 @@ const (
 	fileMode = 0o666
 )
 
-const lockPoll = 20 * time.Millisecond
+const (
+	lockPoll = 20 * time.Millisecond
+	// busyFor is how long robustio, too, waits for Windows to let go of a file.
+	busyFor = 2 * time.Second
+)
+
+// isBusy reports whether err may be Windows refusing to open a file at the
+// moment when another process replaces or removes it.
+func isBusy(err error) bool { return robustio.IsEphemeralError(err) && !errors.Is(err, fs.ErrNotExist) }
+
+// whenFree repeats open for a short while, as long as its error is busy.
+func whenFree[T any](busy func(error) bool, open func() (T, error)) (T, error) {
+	for deadline := time.Now().Add(busyFor); ; time.Sleep(lockPoll) {
+		if opened, err := open(); err == nil || !busy(err) || time.Now().After(deadline) {
+			return opened, err
+		}
+	}
+}
 
 // replaceFile gives path the content that fill writes, or leaves it as it was.
 // tempDir is on the same file system.
@@ -47,10 +65,19 @@ func replaceFile(path, tempDir string, fill func(io.Writer) error) error {
 func lock(ctx context.Context, path string) (unlock func(), err error) {
 	for {
 		held := flock.New(path, flock.SetPermissions(fileMode))
-		if _, err := held.TryLockContext(ctx, lockPoll); err != nil {
+		locked, err := whenFree(isBusy, held.TryLock)
+		if err != nil {
 			return nil, err
 		}
-		// The holder before may have removed the file that we were waiting on.
+		if !locked {
+			select {
+			case <-time.After(lockPoll):
+				continue
+			case <-ctx.Done():
+				return nil, context.Cause(ctx)
+			}
+		}
+		// The holder before may have removed the file since we opened it.
 		ours, err := held.Stat()
 		if current, statErr := os.Stat(path); err == nil && statErr == nil && os.SameFile(ours, current) {
 			return func() { release(held) }, nil

@@ -25,12 +25,13 @@ type folder struct {
 
 	mu      sync.Mutex
 	writing *flock.Flock // shared among all writers; nil until the first write
+	ready   bool
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
 
 func (f *folder) open(name string) (io.ReadSeekCloser, int64, error) {
-	file, err := os.Open(f.path(name))
+	file, err := whenFree(isBusy, func() (*os.File, error) { return os.Open(f.path(name)) })
 	if err != nil {
 		return nil, 0, err
 	}
@@ -42,13 +43,26 @@ func (f *folder) open(name string) (io.ReadSeekCloser, int64, error) {
 	return file, info.Size(), nil
 }
 
-// prepare makes the folder a layout that can be written to.
+// prepare makes the folder a layout that can be written to. Where it fails for
+// one image, whose context may have ended, the next goes on from there.
 func (f *folder) prepare(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.writing != nil {
+	if f.ready {
 		return nil
 	}
+	if f.writing == nil {
+		if err := f.join(ctx); err != nil {
+			return err
+		}
+	}
+	err := f.mark(ctx)
+	f.ready = err == nil
+	return err
+}
+
+// join makes this process one of the folder's writers.
+func (f *folder) join(ctx context.Context) error {
 	if err := os.MkdirAll(f.path(workDir+"/partial"), dirMode); err != nil {
 		return err
 	}
@@ -67,10 +81,14 @@ func (f *folder) prepare(ctx context.Context) error {
 		return err
 	}
 	f.writing = writing
+	return nil
+}
+
+// mark makes the folder a valid layout, if an empty one, from its first blob on.
+func (f *folder) mark(ctx context.Context) error {
 	if _, err := os.Stat(f.path(specs.ImageLayoutFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// From its first blob on, the folder is a valid layout, if an empty one.
 	if err := f.updateIndex(ctx, func(*Index) error { return nil }); err != nil {
 		return err
 	}

@@ -52,17 +52,17 @@ func ParseIndex(data []byte) (*Index, error) {
 		data = fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q}`, specs.MediaTypeImageIndex)
 	}
 	index := &Index{byKey: map[key][]int{}}
-	var doc struct {
-		SchemaVersion int
-		Manifests     []json.RawMessage
-	}
-	if err := json.Unmarshal(data, &doc); err != nil {
+	if err := json.Unmarshal(data, &index.fields); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	if err := json.Unmarshal(data, &index.fields); err != nil || doc.SchemaVersion != 2 {
+	if string(index.fields["schemaVersion"]) != "2" {
 		return nil, fmt.Errorf("%w: it has no schemaVersion 2", ErrInvalid)
 	}
-	for i, raw := range doc.Manifests {
+	var manifests []json.RawMessage
+	if list, ok := index.fields["manifests"]; ok && json.Unmarshal(list, &manifests) != nil {
+		return nil, fmt.Errorf("%w: its manifests are no list", ErrInvalid)
+	}
+	for i, raw := range manifests {
 		e := &entry{raw: raw}
 		if err := json.Unmarshal(raw, &e.desc); err != nil || e.desc.Digest == (v1.Hash{}) {
 			return nil, fmt.Errorf("%w: entry %d is not a descriptor", ErrInvalid, i)

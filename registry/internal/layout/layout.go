@@ -44,7 +44,7 @@ type medium interface {
 // Layout is an open layout. Its methods may be called concurrently.
 type Layout struct {
 	medium medium
-	// Exists is false until something is committed to a layout that was not there.
+	// Exists says whether the layout was there when it was opened.
 	Exists bool
 
 	mu      sync.Mutex
@@ -139,7 +139,8 @@ func (l *Layout) Name(desc v1.Descriptor, noClobber bool) {
 	l.pending = append(l.pending, naming{desc, noClobber})
 }
 
-// Commit makes the new names visible, beside those that other writers added meanwhile.
+// Commit makes the new names visible, beside those that other writers added
+// meanwhile. All that is left to do after it is to close the layout.
 func (l *Layout) Commit(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

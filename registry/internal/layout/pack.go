@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,29 +79,48 @@ func (a *archive) namesToKeep(index []byte) ([]string, error) {
 	return slices.Sorted(maps.Keys(keep)), nil
 }
 
+// A link is as much of a descriptor as packing needs. v1.Descriptor would
+// refuse a whole manifest for one odd field or an unknown algorithm, and the
+// blobs of that image would then pass for unused.
+type link struct {
+	Digest string
+	Size   int64
+}
+
+// digestSyntax is the image specification's, which no path can pass for.
+var digestSyntax = regexp.MustCompile(`^([a-z0-9]+(?:[+._-][a-z0-9]+)*):([a-zA-Z0-9=_-]+)$`)
+
+// name is the blob's file, or "" for what is no digest.
+func (l link) name() string {
+	parts := digestSyntax.FindStringSubmatch(l.Digest)
+	if parts == nil {
+		return ""
+	}
+	return blobName(v1.Hash{Algorithm: parts[1], Hex: parts[2]})
+}
+
 // reach adds to names every blob that a manifest or index leads to.
 func (a *archive) reach(top []byte, names map[string]bool) error {
-	read := map[v1.Hash]bool{}
+	read := map[string]bool{}
 	for queue := [][]byte{top}; len(queue) > 0; queue = queue[1:] {
 		var doc struct {
-			Manifests, Layers, Blobs []v1.Descriptor
-			Config                   v1.Descriptor
+			Manifests, Layers, Blobs []link
+			Config                   link
 		}
-		if json.Unmarshal(queue[0], &doc) != nil {
-			continue // content of another kind, which leads nowhere
-		}
+		_ = json.Unmarshal(queue[0], &doc) // what does not fit leads nowhere, and the rest is filled in
 		queue[0] = nil
-		for _, desc := range slices.Concat(doc.Manifests, doc.Layers, doc.Blobs, []v1.Descriptor{doc.Config}) {
-			if desc.Digest != (v1.Hash{}) {
-				names[blobName(desc.Digest)] = true
+		for _, to := range slices.Concat(doc.Manifests, doc.Layers, doc.Blobs, []link{doc.Config}) {
+			if name := to.name(); name != "" {
+				names[name] = true
 			}
 		}
-		for _, desc := range doc.Manifests {
-			if read[desc.Digest] || desc.Size > maxManifest || desc.Digest == (v1.Hash{}) {
+		for _, to := range doc.Manifests {
+			name := to.name()
+			if name == "" || read[name] || to.Size > maxManifest {
 				continue
 			}
-			read[desc.Digest] = true
-			raw, err := readFile(a, blobName(desc.Digest), maxManifest)
+			read[name] = true
+			raw, err := readFile(a, name, maxManifest)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}

@@ -1,0 +1,160 @@
+package layout
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// An opener opens one and the same layout for writing, each time it is called.
+type opener func() *Layout
+
+func opened(t *testing.T, l *Layout, err error) *Layout {
+	t.Helper()
+	must(t, err)
+	return l
+}
+
+func folderAt(t *testing.T, dir string) opener {
+	return func() *Layout {
+		l, err := OpenFolder(dir)
+		return opened(t, l, err)
+	}
+}
+
+func archiveAt(t *testing.T, file string) opener {
+	return func() *Layout {
+		l, err := OpenArchive(t.Context(), file, true)
+		return opened(t, l, err)
+	}
+}
+
+func onBothMedia(t *testing.T, test func(*testing.T, opener)) {
+	t.Run("folder", func(t *testing.T) { test(t, folderAt(t, filepath.Join(t.TempDir(), "new", "layout"))) })
+	t.Run("archive", func(t *testing.T) { test(t, archiveAt(t, filepath.Join(t.TempDir(), "new", "layout.tar"))) })
+}
+
+func digestOf(content string) v1.Hash {
+	digest, _, _ := v1.SHA256(strings.NewReader(content))
+	return digest
+}
+
+func putBlob(t *testing.T, l *Layout, content string) {
+	t.Helper()
+	must(t, l.PutBlob(t.Context(), digestOf(content), strings.NewReader(content)))
+}
+
+func manifestOf(layers ...string) string {
+	var list []string
+	for _, layer := range layers {
+		list = append(list, fmt.Sprintf(`{"digest":"%s","size":%d}`, digestOf(layer), len(layer)))
+	}
+	return `{"schemaVersion":2,"layers":[` + strings.Join(list, ",") + `]}`
+}
+
+func named(name, manifest string) v1.Descriptor {
+	return v1.Descriptor{MediaType: types.OCIManifestSchema1, Digest: digestOf(manifest), Size: int64(len(manifest)), Annotations: map[string]string{RefName: name}}
+}
+
+// putImage stores an image and names it, short of the commit.
+func putImage(t *testing.T, l *Layout, name string, layers ...string) {
+	t.Helper()
+	for _, content := range append(layers, manifestOf(layers...)) {
+		putBlob(t, l, content)
+	}
+	l.Name(named(name, manifestOf(layers...)), false)
+}
+
+func (open opener) commitImage(t *testing.T, name string, layers ...string) {
+	t.Helper()
+	l := open()
+	defer l.Close()
+	putImage(t, l, name, layers...)
+	must(t, l.Commit(t.Context()))
+}
+
+func (open opener) wantImages(t *testing.T, want map[string]string) {
+	t.Helper()
+	l := open()
+	defer l.Close()
+	got := map[string]string{}
+	for _, desc := range l.Entries() {
+		raw, err := readFile(l.medium, blobName(desc.Digest), maxManifest)
+		must(t, err)
+		got[desc.Annotations[RefName]] += string(raw)
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("the layout has %v, want %v", got, want)
+	}
+}
+
+func (open opener) wantBlobs(t *testing.T, want bool, contents ...string) {
+	t.Helper()
+	l := open()
+	defer l.Close()
+	for _, content := range contents {
+		got, err := readFile(l.medium, blobName(digestOf(content)), maxManifest)
+		if (err == nil) != want || (want && string(got) != content) {
+			t.Errorf("blob %q: got %q and %v; it should be there: %t", content, got, err, want)
+		}
+	}
+}
+
+func namesIn(t *testing.T, dir string) []string {
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// tarOf is what another tool might write: the links, and then the files.
+func tarOf(t testing.TB, files map[string]string, links ...*tar.Header) []byte {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, link := range links {
+		must(t, w.WriteHeader(link))
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		must(t, w.WriteHeader(&tar.Header{Name: name, Size: int64(len(files[name]))}))
+		_, err := io.WriteString(w, files[name])
+		must(t, err)
+	}
+	must(t, w.Close())
+	return archive.Bytes()
+}
+
+func fileOf(t *testing.T, content []byte) string {
+	file := filepath.Join(t.TempDir(), "layout.tar")
+	must(t, os.WriteFile(file, content, 0o600))
+	return file
+}
+
+func contentOf(t *testing.T, file string) []byte {
+	content, err := os.ReadFile(file)
+	must(t, err)
+	return content
+}
+
+func indexOf(name, manifest string) string {
+	return fmt.Sprintf(`{"schemaVersion":2,"manifests":[{"digest":"%s","size":%d,"annotations":{%q:%q}}]}`, digestOf(manifest), len(manifest), RefName, name)
+}
