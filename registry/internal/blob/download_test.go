@@ -1,0 +1,156 @@
+package blob
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/sirupsen/logrus"
+
+	"github.com/winmirror/winmirror/registry/internal/wire"
+)
+
+// large ends in a part of a segment.
+var large = sync.OnceValues(func() ([]byte, v1.Descriptor) { return sample(Large + segmentSize + 1000) })
+
+// endpointFor returns a client for handler, which must have every slot back when the test ends.
+func endpointFor(t *testing.T, slots int, handler http.HandlerFunc) *wire.Endpoint {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	e := wire.New(wire.Config{Host: server.Listener.Addr().String(), Auth: authn.Anonymous, Concurrency: slots, Stall: time.Minute, Log: logrus.New()})
+	t.Cleanup(func() {
+		defer e.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		for range slots {
+			if _, err := e.Acquire(ctx); err != nil {
+				t.Fatal("a slot was not given back")
+			}
+		}
+	})
+	return e
+}
+
+// downloadFrom returns a download with so many buffers, which must all be back when the test ends.
+func downloadFrom(t *testing.T, e *wire.Endpoint, desc v1.Descriptor, buffers int) *Content {
+	d := &Download{Endpoint: e, URL: &url.URL{Path: "/blob"}, Descriptor: desc, Buffers: NewBuffers()}
+	for range bufferCount - buffers {
+		<-d.Buffers.free
+	}
+	t.Cleanup(func() {
+		if free := len(d.Buffers.free); free != buffers {
+			t.Errorf("%d of %d buffers came back", free, buffers)
+		}
+	})
+	return &Content{Descriptor: desc, Open: d.Open}
+}
+
+func serving(data []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+	}
+}
+
+func wantContent(t *testing.T, content *Content, want []byte) {
+	t.Helper()
+	if got, err := content.ReadAll(t.Context()); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %d of %d bytes and %v", len(got), len(want), err)
+	}
+}
+
+func TestRangesKeepTheirOrderWhenALaterOneArrivesFirst(t *testing.T) {
+	data, desc := large()
+	lastServed := make(chan struct{})
+	e := endpointFor(t, 8, func(w http.ResponseWriter, r *http.Request) {
+		switch r.Header.Get("Range") {
+		case "bytes=4194304-8388607":
+			<-lastServed
+		case "bytes=20971520-":
+			defer close(lastServed)
+		}
+		serving(data)(w, r)
+	})
+	wantContent(t, downloadFrom(t, e, desc, bufferCount), data)
+}
+
+func TestRangesNeedOneSlotAndNoBuffer(t *testing.T) {
+	data, desc := large()
+	for _, buffers := range []int{0, 2} {
+		wantContent(t, downloadFrom(t, endpointFor(t, 1, serving(data)), desc, buffers), data)
+	}
+}
+
+func TestDownloadThatIsClosedEarlyGivesEverythingBack(t *testing.T) {
+	data, desc := large()
+	stream := downloadFrom(t, endpointFor(t, 4, serving(data)), desc, bufferCount).Stream(t.Context(), 0)
+	_, err := io.CopyN(io.Discard, stream, segmentSize+1)
+	if err := errors.Join(err, stream.Close()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestRefusedRangeFailsTheDownloadAndGivesEverythingBack(t *testing.T) {
+	data, desc := large()
+	e := endpointFor(t, 4, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") == "bytes=4194304-8388607" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		serving(data)(w, r)
+	})
+	if _, err := downloadFrom(t, e, desc, bufferCount).ReadAll(t.Context()); !wire.HasStatus(err, http.StatusForbidden) {
+		t.Errorf("got %v, want the 403", err)
+	}
+}
+
+func TestServerThatIgnoresRangeIsReadAsOneStream(t *testing.T) {
+	data, desc := large()
+	requests := make(chan struct{}, 100)
+	e := endpointFor(t, 4, func(w http.ResponseWriter, _ *http.Request) {
+		requests <- struct{}{}
+		_, _ = w.Write(data)
+	})
+	if wantContent(t, downloadFrom(t, e, desc, bufferCount), data); len(requests) != 1 {
+		t.Errorf("it took %d requests", len(requests))
+	}
+}
+
+func TestCutDownloadGoesOnWhereItStopped(t *testing.T) {
+	data, desc := sample(1000)
+	for _, honoursRange := range []bool{true, false} {
+		asked := make(chan string, 100)
+		e := endpointFor(t, 1, func(w http.ResponseWriter, r *http.Request) {
+			switch asked <- r.Header.Get("Range"); {
+			case len(asked) == 1:
+				w.Header().Set("Content-Length", "1000")
+				_, _ = w.Write(data[:400])
+			case honoursRange:
+				serving(data)(w, r)
+			default:
+				_, _ = w.Write(data)
+			}
+		})
+		wantContent(t, downloadFrom(t, e, desc, 0), data)
+		if len(asked) != 2 || !slices.Equal([]string{<-asked, <-asked}, []string{"", "bytes=400-"}) {
+			t.Errorf("honouring Range %t: the second request did not ask for the rest", honoursRange)
+		}
+	}
+}
+
+func TestBlobOfAnotherSizeIsCorrupt(t *testing.T) {
+	data, desc := sample(1000)
+	desc.Size--
+	if _, err := downloadFrom(t, endpointFor(t, 1, serving(data)), desc, 0).ReadAll(t.Context()); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("got %v, want ErrCorrupt", err)
+	}
+}
