@@ -36,7 +36,12 @@ func ParseMirror(s string) (Mirror, error) {
 func (m Mirror) Local() bool { return m.base.Local() }
 
 // String returns the mirror in a form that [ParseMirror] reads.
-func (m Mirror) String() string { return strings.TrimSuffix(m.base.String(), "/") }
+func (m Mirror) String() string {
+	if m.Local() {
+		return m.base.String()
+	}
+	return path.Join(m.base.host, m.base.repository)
+}
 
 // Target returns where an image goes. In a registry that is the prefix plus
 // the source's repository path, as containerd mirrors expect. A layout or

@@ -107,6 +107,10 @@ var (
 )
 
 func parseLocal(t transport, s string) (Reference, error) {
+	// Helm and Flux spell a registry so. As a path it would be a new folder in the root.
+	if rest, ok := strings.CutPrefix(s, "//"); ok && !strings.HasPrefix(rest, "/") {
+		return Reference{}, fmt.Errorf("leave out the %s// for a registry, or the // for a path", t)
+	}
 	match := localSyntax.FindStringSubmatch(s)
 	if match == nil || match[1] == "" {
 		return Reference{}, fmt.Errorf("write it like %sPATH or %[1]sPATH:TAG", t)
@@ -138,6 +142,9 @@ func (r Reference) String() string {
 	}
 	if r.hasDigest() {
 		name += "@" + r.digest.String()
+	}
+	if !r.Local() && (strings.HasPrefix(name, string(inFolder)) || strings.HasPrefix(name, string(inArchive))) {
+		return "docker://" + name // a host called oci, with a port
 	}
 	return string(r.transport) + r.path + name
 }

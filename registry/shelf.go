@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -168,6 +169,9 @@ func (s *shelf) findReferrers() (map[v1.Hash][]v1.Descriptor, error) {
 			continue
 		}
 		raw, err := s.readManifest(it.desc.Digest)
+		if errors.Is(err, errNotFound) || errors.Is(err, errManifestTooLarge) {
+			continue // that is the failure of one image, if it is ever asked for
+		}
 		if err != nil {
 			return nil, err
 		}

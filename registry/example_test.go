@@ -1,0 +1,163 @@
+package registry_test
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+	"github.com/winmirror/winmirror/registry"
+)
+
+func ExampleParseReference() {
+	for _, text := range []string{"rancher/pause:3.6", `oci:C:\mirror:3.6`} {
+		ref, err := registry.ParseReference(text)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(ref, "has the tag", ref.Tag())
+	}
+	// Output:
+	// docker.io/rancher/pause:3.6 has the tag 3.6
+	// oci:C:\mirror:3.6 has the tag 3.6
+}
+
+func ExampleParseMirror() {
+	mirror, err := registry.ParseMirror("registry.example.com/win11/")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(mirror, mirror.Local())
+	// Output: registry.example.com/win11 false
+}
+
+func ExampleMirror_Target() {
+	source := must(registry.ParseReference("rancher/pause:3.6"))
+	for _, text := range []string{"registry.example.com/win11", "oci-archive:images.tar"} {
+		target, err := must(registry.ParseMirror(text)).Target(source)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(target)
+	}
+	// Output:
+	// registry.example.com/win11/rancher/pause:3.6
+	// oci-archive:images.tar:docker.io/rancher/pause:3.6
+}
+
+func ExampleClient_Copy() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	job := registry.Job{
+		Source:  parse(host + "/pause:3.6"),
+		Target:  parse(host + "/win11/pause"),
+		Rewrite: manifest.Options{Hosts: must(platform.ParseHosts("22000"))},
+	}
+	for range 2 {
+		result, err := client.Copy(context.Background(), job)
+		if err != nil {
+			panic(err)
+		}
+		clone := result.Plan.Clones[0]
+		fmt.Println(result.Target.Tag(), result.Status, "with", clone.From, "as", clone.To)
+	}
+	// Output:
+	// 3.6 pushed with 10.0.20348.169 as 10.0.22000.0
+	// 3.6 unchanged with 10.0.20348.169 as 10.0.22000.0
+}
+
+func ExampleClient_Sync() {
+	host, stop := startRegistry()
+	defer stop()
+
+	mirror := must(registry.ParseMirror(host + "/mirror"))
+	var jobs []registry.Job
+	for _, tag := range []string{"3.6", "missing", "3.9"} {
+		source := parse(host + "/pause:" + tag)
+		jobs = append(jobs, registry.Job{Source: source, Target: must(mirror.Target(source))})
+	}
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	results, err := client.Sync(context.Background(), jobs)
+	if err != nil {
+		panic(err) // two jobs for one target; any other failure is in its result
+	}
+	for _, result := range results {
+		fmt.Println(result.Target.Tag(), result.Status)
+	}
+	// Output:
+	// 3.6 pushed
+	// missing failed
+	// 3.9 pushed
+}
+
+func ExampleClient_Read() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	err := client.Read(context.Background(), parse(host+"/pause:3.6"), func(source manifest.Source) error {
+		listed, err := manifest.Inspect(source)
+		if err != nil {
+			return err
+		}
+		for _, child := range listed[1:] { // the first is the index itself
+			fmt.Println(child.Platform.OS, child.Real)
+		}
+		return nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	// Output:
+	// windows 10.0.17763.2114
+	// windows 10.0.20348.169
+}
+
+func ExampleClient_Tags() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	filter := registry.TagFilter{Semver: must(semver.NewConstraint(">=3.9"))}
+	images, err := client.Tags(context.Background(), parse(host+"/pause"), filter)
+	if err != nil {
+		panic(err)
+	}
+	for _, image := range images {
+		fmt.Println(image.Tag())
+	}
+	// Output:
+	// 3.10
+	// 3.9
+}
+
+// An archive carries images across an air gap, and knows their names.
+func ExampleClient_Contents() {
+	host, stop := startRegistry()
+	defer stop()
+	defer inTempDir()()
+
+	ctx, client := context.Background(), registry.NewClient(registry.Options{})
+	defer client.Close()
+	archive, source := must(registry.ParseMirror("oci-archive:images.tar")), parse(host+"/pause:3.6")
+	must(client.Copy(ctx, registry.Job{Source: source, Target: must(archive.Target(source))}))
+
+	images, err := client.Contents(ctx, archive)
+	if err != nil {
+		panic(err)
+	}
+	inside := must(registry.ParseMirror("registry.example.com"))
+	for _, image := range images {
+		fmt.Println(must(inside.Target(image.Reference)))
+	}
+	// Output: registry.example.com/pause:3.6
+}

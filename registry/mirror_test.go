@@ -1,0 +1,49 @@
+package registry
+
+import "testing"
+
+func TestMirrorReadsBackFromItsString(t *testing.T) {
+	for text, want := range map[string]string{
+		"registry.test":                    "registry.test",
+		"docker://Registry.TEST:5000/a/b/": "registry.test:5000/a/b",
+		"localhost/win11":                  "localhost/win11",
+		"docker.io/team":                   "docker.io/team",
+		"oci:dir":                          "oci:dir",
+		"oci:C:/":                          "oci:C:/",
+		`oci-archive:C:\out.tar`:           `oci-archive:C:\out.tar`,
+	} {
+		if m := mirrorAt(t, text); m.String() != want || mirrorAt(t, want) != m {
+			t.Errorf("%q: got %q, want %q", text, m, want)
+		}
+	}
+}
+
+func TestWhatIsNoMirrorIsRefused(t *testing.T) {
+	for _, text := range []string{
+		"", "team", "team/win11", "https://registry.test", "oci://registry.test/a", "registry.test/a:1", "registry.test/a" + atDigest,
+		"registry.test/Win11", "oci:", "oci:dir:3.6", "oci-archive:out.tar" + atDigest,
+	} {
+		if m, err := ParseMirror(text); err == nil {
+			t.Errorf("%q passed as %q", text, m)
+		}
+	}
+}
+
+func TestMirrorTarget(t *testing.T) {
+	for _, tt := range []struct{ mirror, source, want string }{
+		{"mirror.test/win11", "registry.k8s.io/pause:3.9", "mirror.test/win11/pause:3.9"},
+		{"mirror.test", "pause", "mirror.test/library/pause:latest"},
+		{"docker.io/team", "registry.k8s.io/pause:3.9", "docker.io/team/pause:3.9"},
+		{"mirror.test", "rancher/pause:3.6" + atDigest, "mirror.test/rancher/pause:3.6"},
+		{"mirror.test", "rancher/pause" + atDigest, "mirror.test/rancher/pause"},
+		{"oci:dir", "rancher/pause:3.6", "oci:dir:docker.io/rancher/pause:3.6"},
+		{"mirror.test", "oci-archive:in.tar:rancher/pause:3.6", "mirror.test/rancher/pause:3.6"},
+	} {
+		if got, err := mirrorAt(t, tt.mirror).Target(ref(t, tt.source)); err != nil || got != ref(t, tt.want) {
+			t.Errorf("%s in %s: got %v and %v, want %s", tt.source, tt.mirror, got, err, tt.want)
+		}
+	}
+	if got, err := mirrorAt(t, "mirror.test").Target(ref(t, "oci:dir:3.6")); err == nil {
+		t.Errorf("an image without a repository goes to %v", got)
+	}
+}
