@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,7 +65,7 @@ func (u *user) containerdImport(file string, host prefixMatcher) map[string]stri
 	for _, entry := range entries {
 		name := entry.Annotations[images.AnnotationImageName]
 		if available, _, _, missing, err := images.Check(ctx, store, entry, host); err != nil || !available || len(missing) > 0 {
-			u.ok(fmt.Errorf("%s is not whole: missing %v (%w)", name, missing, err))
+			u.Fatalf("%s is not whole: missing %v, error %v", name, missing, err)
 		}
 		names[name] = entry.Digest.String()
 	}

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -100,7 +101,7 @@ func (r *Registry) Manifest(repository, identifier string) ([]byte, error) {
 func (r *Registry) Verify(repository, identifier string) (v1.Hash, error) {
 	raw, err := r.Manifest(repository, identifier)
 	if err != nil || raw == nil {
-		return v1.Hash{}, fmt.Errorf("%s has no %s (%w)", repository, identifier, err)
+		return v1.Hash{}, cmp.Or(err, fmt.Errorf("%s has no %s", repository, identifier))
 	}
 	var doc struct {
 		Manifests, Layers []v1.Descriptor
@@ -111,7 +112,7 @@ func (r *Registry) Verify(repository, identifier string) (v1.Hash, error) {
 	}
 	for _, child := range doc.Manifests {
 		if digest, err := r.Verify(repository, child.Digest.String()); err != nil || digest != child.Digest {
-			return v1.Hash{}, fmt.Errorf("child %s is %s (%w)", child.Digest, digest, err)
+			return v1.Hash{}, cmp.Or(err, fmt.Errorf("child %s is %s", child.Digest, digest))
 		}
 	}
 	if doc.Config != nil {
@@ -141,7 +142,7 @@ func (r *Registry) verifyBlob(repository string, desc v1.Descriptor) error {
 		return nil
 	}
 	if digest, size, err := v1.SHA256(resp.Body); err != nil || digest != desc.Digest || size != desc.Size {
-		return fmt.Errorf("blob %s is %s, %d bytes (%w)", desc.Digest, digest, size, err)
+		return cmp.Or(err, fmt.Errorf("blob %s is %s, %d bytes", desc.Digest, digest, size))
 	}
 	r.verified.Store(desc.Digest, true)
 	return nil
