@@ -41,12 +41,34 @@ func (r *rewriter) clone() (*survey, error) {
 		r.plan.Clones = append(r.plan.Clones, Clone{q.from.architecture, q.from.version, q.to, clone.desc.Digest})
 		r.judgeClone(q)
 	}
-	index, err := r.root.node.withEntries(entries)
+	index, err := r.root.node.withEntries(r.restoreOrder(entries))
 	if err != nil {
 		return nil, err
 	}
 	r.root, err = r.root.pointingAt(index)
 	return s, err
+}
+
+// restoreOrder returns the entries in the source's order, if they are the
+// source's. On its own output a rewrite may filter out some clones only to make
+// them again, and must not move them behind those that stayed.
+func (r *rewriter) restoreOrder(entries []*entry) []*entry {
+	if len(entries) != len(r.unfiltered) {
+		return entries
+	}
+	unplaced := map[string][]*entry{}
+	for _, e := range entries {
+		unplaced[string(e.raw)] = append(unplaced[string(e.raw)], e)
+	}
+	restored := make([]*entry, len(entries))
+	for i, e := range r.unfiltered {
+		twins := unplaced[string(e.raw)]
+		if len(twins) == 0 {
+			return entries
+		}
+		restored[i], unplaced[string(e.raw)] = twins[0], twins[1:]
+	}
+	return restored
 }
 
 // wrap puts a single manifest into an index of its own family.

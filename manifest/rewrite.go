@@ -23,6 +23,8 @@ type rewriter struct {
 	root     *entry
 	plan     Plan
 	refusals []Problem
+	// unfiltered are the top entries as they were before Options.Platforms.
+	unfiltered []*entry
 }
 
 func rewrite(source Source, opts Options) (*entry, *Plan, error) {

@@ -50,9 +50,9 @@ func (all requests) has(architecture string, build platform.Build) bool {
 }
 
 func (all requests) add(q request) {
-	own := append(all[q.from.architecture], q)
-	slices.SortFunc(own, compareRequests)
-	all[q.from.architecture] = own
+	architecture := q.from.architecture
+	all[architecture] = append(all[architecture], q)
+	slices.SortFunc(all[architecture], compareRequests)
 }
 
 func (all requests) sorted() []request {
