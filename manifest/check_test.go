@@ -1,0 +1,147 @@
+package manifest_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+)
+
+// fixWorks follows a finding's Fix to the letter and checks the result.
+func fixWorks(t tester, source *image, finding manifest.Finding, isolation platform.Isolation) {
+	t.Helper()
+	result, _ := rewrite(t, source, manifest.Options{
+		Hosts: []platform.Host{{Build: finding.Host.Build}}, Isolation: isolation,
+		FillOSVersion: finding.Fix.FillOSVersion, AllowUnmatched: finding.Fix.AllowUnmatched, EmbedForeignLayers: finding.Fix.EmbedForeignLayers,
+	})
+	host := finding.Host
+	host.Runtimes = []platform.Runtime{finding.Runtime}
+	if after := check(t, result, []platform.Host{host}, isolation)[0]; after.Verdict.Fails() {
+		t.Errorf("after the fix %+v, %d on %s is %s: %s", *finding.Fix, host.Build, finding.Runtime, after.Verdict, after.Reason)
+	}
+}
+
+func TestFailuresThatARewriteMends(t *testing.T) {
+	for name, test := range map[string]struct {
+		source  *image
+		host    []platform.Host
+		verdict platform.Verdict
+		reason  string
+		fix     manifest.Fix
+	}{
+		"25H2 on containerd 2.2": {pause(docker), hostOn(26200, "containerd:2.2.0"),
+			platform.NoMatch, "no match for platform in manifest", manifest.Fix{}},
+		"Docker takes the first": {pause(docker), hostOn(22000, "docker"),
+			platform.WontStart, "picks entry 5 (10.0.17763.2114)", manifest.Fix{}},
+		"lost labels": {oci.index(ltsc2019.labelled(""), ltsc2022.labelled("")), hostOn(22000, "containerd:1.7.27"),
+			platform.WontStart, "picks entry 0 (no os.version)", manifest.Fix{FillOSVersion: true}},
+		"foreign layers": {docker.index(ltsc2022.withForeignLayer()), hostOn(22000, "containerd:1.6.8"),
+			platform.NoMatch, "10.0.20348.169", manifest.Fix{EmbedForeignLayers: true}},
+		"another architecture stays broken": {oci.index(ltsc2022, ltsc2025.on("arm64")), hostOn(22000, "containerd:1.6.8"),
+			platform.NoMatch, "10.0.20348.169", manifest.Fix{AllowUnmatched: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			finding := check(t, test.source, test.host, platform.Process)[0]
+			equal(t, "verdict", finding.Verdict, test.verdict)
+			equal(t, "nothing is picked", finding.Picked == nil, test.verdict == platform.NoMatch)
+			contains(t, finding.Reason, test.reason)
+			equal(t, "obstacle", finding.Obstacle, nil)
+			equal(t, "fix", finding.Fix, &test.fix)
+			if !t.Failed() {
+				fixWorks(t, test.source, finding, platform.Process)
+			}
+		})
+	}
+}
+
+func TestFailuresThatNoRewriteMends(t *testing.T) {
+	featured := ltsc2022
+	featured.inPlatform = `,"os.features":["gpu"]`
+	for name, test := range map[string]struct {
+		source  *image
+		host    []platform.Host
+		verdict platform.Verdict
+		reason  string
+		cause   manifest.Cause
+		says    string
+	}{
+		"Linux only": {oci.index(linux("amd64")), hostOn(20348, "containerd:1.7.27"),
+			platform.NoMatch, "no match for platform", manifest.CauseNoWindows, "only linux/amd64"},
+		"a single older manifest": {docker.single(windows("10.0.16299.1")), hostOn(17134, "docker"),
+			platform.WontStart, "0xc0370101", manifest.CauseNeedsHyperV, "can run 16299"},
+		"a single newer manifest": {docker.single(ltsc2025), hostOn(20348, "docker"),
+			platform.NoMatch, "single manifest", manifest.CauseUnserved, "a newer host"},
+		"a single manifest for arm64": {docker.single(ltsc2022.on("arm64")), hostOn(20348, "containerd:1.7.27"),
+			platform.WontStart, "does not start on amd64", manifest.CauseUnserved, "only for arm64"},
+		"a label that lies": {docker.index(ltsc2019.labelled("10.0.22000.1"), ltsc2022), hostOn(22000, "containerd:1.6.8"),
+			platform.WontStart, "built for 17763", manifest.CauseUnserved, "prefers entry 0"},
+		"an unknown os.feature": {oci.index(featured), hostOn(20348, "containerd:2.3.5"),
+			platform.NoMatch, "accepts none", manifest.CauseUnserved, "os.features"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			finding := check(t, test.source, test.host, platform.Process)[0]
+			equal(t, "verdict", finding.Verdict, test.verdict)
+			contains(t, finding.Reason, test.reason)
+			if finding.Fix != nil || finding.Obstacle == nil {
+				t.Fatalf("got fix %+v and obstacle %+v, want an obstacle alone", finding.Fix, finding.Obstacle)
+			}
+			hasProblem(t, []manifest.Problem{*finding.Obstacle}, test.cause, test.says)
+		})
+	}
+}
+
+func TestLostLabelsAreMendedByFillingForWin11(t *testing.T) {
+	source := oci.index(ltsc2019.labelled(""), ltsc2022.labelled(""))
+	opts := manifest.Options{Hosts: hosts("win11")}
+	hasProblem(t, refusal(t, source, opts), manifest.CauseUnlabelled)
+	opts.FillOSVersion = true
+	result, _ := rewrite(t, source, opts)
+	equal(t, "verdicts", verdicts(check(t, result, hosts("17763", "20348", "win11"), platform.Process)), "ok")
+}
+
+func TestCheckAnswersForEveryRuntimeOnAmd64ByDefault(t *testing.T) {
+	source := oci.index(ltsc2022.on("arm64"), nested(linux("amd64"), ltsc2022))
+	var runtimes []platform.Runtime
+	for _, finding := range check(t, source, hosts("20348"), platform.Process) {
+		runtimes = append(runtimes, finding.Runtime)
+		equal(t, "finding", finding, manifest.Finding{
+			Host: platform.Host{Build: 20348, Architecture: "amd64"}, Runtime: finding.Runtime, Verdict: platform.OK,
+			Picked: &must(manifest.Inspect(source))[4],
+		})
+	}
+	equal(t, "runtimes", runtimes, platform.Runtimes())
+}
+
+func TestAnImageOfNoKnownBuildIsUnknown(t *testing.T) {
+	finding := check(t, oci.index(windows("")), hostOn(20348, "docker"), platform.Process)[0]
+	equal(t, "verdict", finding.Verdict, platform.Unknown)
+	contains(t, finding.Reason, "does not say which Windows")
+}
+
+func TestCheckReadsNeitherLinuxChildrenNorLayers(t *testing.T) {
+	source := docker.index(linux("amd64"), ltsc2022)
+	delete(source.content, source.at(1).parsed().Layers[0].Digest)
+	delete(source.content, source.entries()[0].Digest)
+	equal(t, "verdicts", verdicts(check(t, source, hosts("22000"), platform.Process)), "no-match ok")
+}
+
+func TestInspectMarksClonesAndTheirRealBuild(t *testing.T) {
+	for _, indexOnly := range []bool{false, true} {
+		source := oci.index(nested(linux("amd64").withAttestation()), ltsc2022.withForeignLayer())
+		result, _ := rewrite(t, source, manifest.Options{Map: rules("20348=22000"), IndexOnly: indexOnly})
+		var got []string
+		for _, c := range must(manifest.Inspect(result)) {
+			got = append(got, fmt.Sprintf("%v %s real=%s clone=%t attestation=%t layers=%d/%d/%d",
+				c.Path, c.Platform.OS, c.Real, c.Clone, c.Attestation, c.Layers, c.ForeignLayers, c.LayerSize))
+		}
+		equal(t, "children", got, []string{
+			"[]  real= clone=false attestation=false layers=0/0/0",
+			"[0]  real= clone=false attestation=false layers=0/0/0",
+			"[0 0] linux real= clone=false attestation=false layers=1/0/1559",
+			"[0 1] unknown real= clone=false attestation=true layers=1/0/1559",
+			"[1] windows real=10.0.20348.169 clone=false attestation=false layers=1/1/1559",
+			"[2] windows real=10.0.20348.169 clone=true attestation=false layers=1/1/1559",
+		})
+	}
+}

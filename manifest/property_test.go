@@ -1,0 +1,184 @@
+package manifest_test
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+)
+
+// TestMain makes the properties repeatable. To search further:
+//
+//	go test ./manifest -run Property -rapid.seed 0 -rapid.checks 10000
+func TestMain(m *testing.M) {
+	must(0, flag.Set("rapid.seed", "20348"))
+	must(0, flag.Set("rapid.checks", "25"))
+	must(0, flag.Set("rapid.nofailfile", "true"))
+	os.Exit(m.Run())
+}
+
+var (
+	imageBuilds = rapid.SampledFrom([]string{"20348", "17763", "26100", "19042"})
+	hostBuilds  = rapid.SampledFrom([]string{"22000", "26200", "20348", "19044", "22621", "26100", "17763"})
+	isolations  = rapid.SampledFrom([]platform.Isolation{platform.Process, platform.HyperV, platform.HostProcess})
+)
+
+func sometimes(t *rapid.T, label string) bool { return rapid.IntRange(0, 4).Draw(t, label) == 4 }
+
+var children = rapid.Custom(func(t *rapid.T) child {
+	c := windows(fmt.Sprintf("10.0.%s.%d", imageBuilds.Draw(t, "build"), rapid.IntRange(0, 300).Draw(t, "revision")))
+	if sometimes(t, "arm64") {
+		c.arch = "arm64"
+	}
+	if sometimes(t, "unlabelled") {
+		c.label = ""
+	} else if sometimes(t, "mislabelled") {
+		c.label = "10.0." + imageBuilds.Draw(t, "label") + ".1"
+	}
+	if sometimes(t, "win32k") {
+		c.inPlatform = `,"os.features":["win32k"]`
+	}
+	c.inEntry = `,"x":"\/"`
+	c.foreign, c.attested = sometimes(t, "foreign"), sometimes(t, "attested")
+	if sometimes(t, "nested") {
+		return nested(c)
+	}
+	return c
+})
+
+func drawIndex(t *rapid.T) *image {
+	f := rapid.SampledFrom([]family{docker, oci}).Draw(t, "family")
+	return f.index(append(rapid.SliceOfN(children, 1, 4).Draw(t, "children"), linux("amd64"))...)
+}
+
+// drawCloning draws options that only add.
+func drawCloning(t *rapid.T) manifest.Options {
+	opts := manifest.Options{Isolation: isolations.Draw(t, "isolation"), IndexOnly: sometimes(t, "index only"), AllowUnmatched: true}
+	for range rapid.IntRange(0, 3).Draw(t, "rules") {
+		to := hostBuilds.Draw(t, "to")
+		if opts.Isolation == platform.HostProcess && sometimes(t, "any") {
+			to = "any"
+		} else if sometimes(t, "revision") {
+			to += ".500"
+		}
+		opts.Map = append(opts.Map, rules(imageBuilds.Draw(t, "from")+"="+to)...)
+	}
+	for _, build := range rapid.SliceOfN(hostBuilds, max(0, 1-len(opts.Map)), 3).Draw(t, "hosts") {
+		host := hosts(build)[0]
+		if sometimes(t, "one runtime") {
+			host.Runtimes = []platform.Runtime{rapid.SampledFrom(platform.Runtimes()).Draw(t, "runtime")}
+		}
+		opts.Hosts = append(opts.Hosts, host)
+	}
+	return opts
+}
+
+// drawOptions draws options for every step, which are never refused.
+func drawOptions(t *rapid.T) manifest.Options {
+	opts := drawCloning(t)
+	opts.Force, opts.FillOSVersion, opts.EmbedForeignLayers = true, rapid.Bool().Draw(t, "fill"), rapid.Bool().Draw(t, "embed")
+	if rapid.Bool().Draw(t, "filter") {
+		opts.Platforms = filters(append(rapid.SliceOfN(rapid.SampledFrom([]string{
+			"windows/amd64", "windows:20348", "windows:26100", "windows:17763",
+		}), 1, 3).Draw(t, "filters"), "linux")...)
+	}
+	return opts
+}
+
+func TestPropertyNothingIsLost(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		source, opts := drawIndex(t), drawCloning(t)
+		opts.Force = true
+		result, plan := rewrite(t, source, opts)
+		before, after := source.rawEntries(), result.rawEntries()
+		equal(t, "the entries before the clones", after[:len(after)-len(plan.Clones)], before)
+		for _, c := range must(manifest.Inspect(result))[1:] { // which verifies every digest
+			// Of two entries for one digest the truthful one counts as the original,
+			// so an index-only clone that corrects a false label takes that role.
+			label, _ := platform.ParseOSVersion(c.Platform.OSVersion)
+			corrects := opts.IndexOnly && cmp.Or(label, c.Real).Build == c.Real.Build
+			if c.Path[0] >= len(before) && !c.Clone && !corrects {
+				t.Errorf("the new entry %d is not known as a clone", c.Path[0])
+			}
+		}
+	})
+}
+
+func TestPropertyTheOrderOfOptionsDoesNotMatter(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		source, opts := drawIndex(t), drawOptions(t)
+		_, want := rewrite(t, source, opts)
+		opts.Map = rapid.Permutation(slices.Concat(opts.Map, opts.Map)).Draw(t, "rule order")
+		opts.Hosts = rapid.Permutation(opts.Hosts).Draw(t, "host order")
+		opts.Platforms = rapid.Permutation(opts.Platforms).Draw(t, "filter order")
+		_, got := rewrite(t, source, opts)
+		equal(t, "digest", got.Digest, want.Digest)
+		equal(t, "skipped", got.Skipped, want.Skipped)
+	})
+}
+
+func TestPropertyASecondRunChangesNothing(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		opts := drawOptions(t)
+		once, _ := rewrite(t, drawIndex(t), opts)
+		twice, _ := rewrite(t, once, opts)
+		equal(t, "the second result", twice.rawEntries(), once.rawEntries())
+		equal(t, "digest", digestOf(twice.root), digestOf(once.root))
+	})
+}
+
+func TestPropertyNoAcceptedCloneBreaksAHost(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		source, opts := drawIndex(t), drawCloning(t)
+		result, plan, err := mirror(source, opts)
+		if refused := (*manifest.RefusedError)(nil); errors.As(err, &refused) {
+			hasProblem(t, refused.Problems, manifest.CauseUnsafe)
+			return
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		// Check tries out a fix for each build that fails, so asking for all is slow.
+		asked := []platform.Host{{Build: rapid.SampledFrom(platform.Releases()).Draw(t, "bystander").Build}}
+		for _, clone := range plan.Clones {
+			asked = append(asked, platform.Host{Build: max(clone.To.Build, 17763), Architecture: clone.Architecture})
+		}
+		for _, isolation := range slices.Compact([]platform.Isolation{opts.Isolation, platform.Process}) {
+			before := check(t, source, asked, isolation)
+			for i, after := range check(t, result, asked, isolation) {
+				if before[i].Verdict == platform.OK && after.Verdict.Fails() {
+					t.Fatalf("%d on %s under %s was ok: %s", after.Host.Build, after.Runtime, isolation, after.Reason)
+				}
+			}
+		}
+	})
+}
+
+func TestPropertyAFailureHasAFixThatWorksOrAnObstacle(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		source, isolation := drawIndex(t), isolations.Draw(t, "isolation")
+		var mendable []manifest.Finding
+		for _, finding := range check(t, source, hosts(hostBuilds.Draw(t, "host")), isolation) {
+			if hasFix, hasObstacle := finding.Fix != nil, finding.Obstacle != nil; (hasFix && hasObstacle) || (hasFix || hasObstacle) != finding.Verdict.Fails() {
+				t.Fatalf("inconsistent: %+v", finding)
+			} else if hasFix {
+				mendable = append(mendable, finding)
+			}
+		}
+		if len(mendable) > 0 {
+			fixWorks(t, source, rapid.SampledFrom(mendable).Draw(t, "finding"), isolation)
+		}
+	})
+}
