@@ -211,8 +211,9 @@ func TestARefusedMountBecomesAnUpload(t *testing.T) {
 			r.URL.RawQuery = ""
 			next.ServeHTTP(w, r)
 		},
-		"403": lab.Refuse(403, "DENIED"),
-		"500": lab.Refuse(500, "UNKNOWN"),
+		"202 without a session": lab.Refuse(202, ""),
+		"403":                   lab.Refuse(403, "DENIED"),
+		"500":                   lab.Refuse(500, "UNKNOWN"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			u, pause := newUser(t), sample.Pause()
@@ -302,4 +303,10 @@ func TestSoak(t *testing.T) {
 	if failures.Load()*12 < requests {
 		t.Errorf("only %d of %d requests failed, want one in ten", failures.Load(), requests)
 	}
+}
+
+func TestAPassingFaultWhileResumingLosesNoBytes(t *testing.T) {
+	u := newUser(t)
+	_, dst := u.survive(medium(), nil, faults(lab.On(lab.Request("GET", "/uploads/"), 1, lab.Refuse(502, "")), lab.On(bigBody, 1, lab.CutUpload(2*mib))))
+	equal(u, "ranges", headers(dst.Seen(bigBody), "Content-Range"), fmt.Sprintf(",%d-%d", 2*mib, medium().Size-1))
 }

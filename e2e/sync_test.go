@@ -209,3 +209,22 @@ func TestTheStoredFormat(t *testing.T) {
 		`{"io.containerd.image.name":"HOST/team/app:1","org.opencontainers.image.ref.name":"HOST/team/app:1"}`+"\n"+
 			`{"io.containerd.image.name":"HOST/team/app:plain","org.opencontainers.image.ref.name":"plain"}`)
 }
+
+func TestTwoSourcesForOneTargetAreFoundHoweverTheyAreSpelt(t *testing.T) {
+	u := newUser(t)
+	src, dst, first, _ := u.pair(oneChild())
+	second := src.seed("other:1", sample.Small("other", sample.Linux("amd64")))
+	u.run(0, "copy", first, "oci:a")
+	u.run(0, "copy", second, "oci:b")
+	u.ok(os.Symlink(".", filepath.Join(u.dir, "link")))
+	file := func(images ...string) string {
+		return u.write("sync.yaml", fmt.Sprintf("images:\n- {source: %q, target: %q}\n- {source: %q, target: %q}\n", images[0], images[1], images[2], images[3]))
+	}
+	u.run(2, "sync", "-f", file("oci:a", dst.ref("app"), "oci:b", dst.ref("app"))).says("two sources for one target")
+	u.run(2, "sync", "-f", file(first, "oci:out:1", second, "oci:link/out:1")).says("two sources for one target")
+	dst.unwritten()
+
+	// One archive under two names does not wait for its own lock.
+	u.run(0, "sync", "--timeout", "1m", "-f", file(first, "oci-archive:out.tar:1", second, "oci-archive:link/out.tar:2"))
+	equal(u, "the first image", u.run(0, "copy", "oci-archive:out.tar:1", dst.ref("app")).digest(), oneChild().Digest)
+}

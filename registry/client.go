@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"reflect"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/blob"
@@ -70,7 +68,9 @@ func (c *Client) endpoint(side Side, host string) *wire.Endpoint {
 
 // Copy mirrors one image. The error is the result's.
 func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
-	result := c.runAll(ctx, []Job{job}, nil)[0]
+	r := c.newRun(job)
+	defer r.close()
+	result := r.mirrorAll(ctx, []Job{job}, nil)[0]
 	return result, result.Err
 }
 
@@ -78,63 +78,15 @@ func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
 // once. It returns a result for each job, in order, less exact repeats. One
 // image's failure stops no other and is in its result.
 //
-// The only error is a [*ConflictError], before anything is read or written.
+// The only error is a [*ConflictError], before anything is written.
 func (c *Client) Sync(ctx context.Context, jobs []Job) ([]Result, error) {
-	var distinct []Job
-	claims := map[Reference]int{}
-	for i, job := range jobs {
-		source := job.Source.withDefaultTag()
-		target := job.Target.filledFrom(source)
-		claim := target
-		if target.tag == "" && !target.hasDigest() {
-			claim.digest = source.digest // pushes by digest cannot collide
-		} else if target.tag != "" {
-			claim, _ = target.WithTag(target.tag)
-		}
-		first, taken := claims[claim]
-		if !taken {
-			claims[claim] = i
-			distinct = append(distinct, job)
-			continue
-		}
-		rival := jobs[first]
-		sources := [2]Reference{rival.Source.withDefaultTag(), source}
-		switch sameRules := rival.Referrers == job.Referrers && reflect.DeepEqual(rival.Rewrite, job.Rewrite); {
-		case sources[0] == sources[1] && sameRules:
-		case target.tag == "":
-			distinct = append(distinct, job)
-		default:
-			return nil, &ConflictError{First: first, Second: i, Target: target, Sources: sources}
-		}
-	}
-	return c.runAll(ctx, distinct, c.opts.Events.Finished), nil
-}
-
-func (c *Client) runAll(ctx context.Context, jobs []Job, finished func(Result)) []Result {
-	r := c.newRun()
+	r := c.newRun(jobs...)
 	defer r.close()
-	// A layout that is read and written in one run must be opened for writing.
-	for _, job := range jobs {
-		if job.Target.Local() && c.opts.Mode == Write {
-			r.shelf(job.Target).write = true
-		}
+	jobs, err := r.distinct(ctx, jobs)
+	if err != nil {
+		return nil, err
 	}
-
-	results := make([]Result, len(jobs))
-	var images errgroup.Group
-	images.SetLimit(r.fanOut())
-	for i, job := range jobs {
-		images.Go(func() error {
-			results[i] = r.mirror(ctx, job)
-			if finished != nil {
-				finished(results[i])
-			}
-			return nil
-		})
-	}
-	_ = images.Wait() // errors are in the results
-	r.commit(ctx, results)
-	return results
+	return r.mirrorAll(ctx, jobs, c.opts.Events.Finished), nil
 }
 
 // Read hands one image to use, for [manifest.Check], [manifest.Inspect] or a

@@ -216,7 +216,7 @@ func (a *attacher) copyReferrer(ctx context.Context, subject v1.Hash, desc v1.De
 	var doc struct{ Subject v1.Descriptor }
 	if json.Unmarshal(raw, &doc) != nil || doc.Subject.Digest != subject {
 		a.skip(desc, subject, "it does not name that digest as its subject")
-		return false, nil
+		return false, nil //nolint:nilerr // what cannot be read names no subject either
 	}
 	referrer.root.Data = raw
 	node, err := referrer.verbatim()

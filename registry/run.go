@@ -3,7 +3,11 @@ package registry
 import (
 	"context"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/winmirror/winmirror/registry/internal/cache"
 )
@@ -14,8 +18,8 @@ type run struct {
 	cache     cache.Dir
 	scheduler *scheduler
 
-	mu      sync.Mutex
-	shelves map[shelfKey]*shelf
+	mu                 sync.Mutex
+	shelves, spellings map[shelfKey]*shelf
 	// attaching has a lock for each tag that attachments are merged into.
 	attaching sync.Map
 }
@@ -25,9 +29,15 @@ type shelfKey struct {
 	path      string
 }
 
-func (c *Client) newRun() *run {
-	r := &run{Client: c, cache: cache.Dir(c.opts.CacheDir), shelves: map[shelfKey]*shelf{}}
+func (c *Client) newRun(jobs ...Job) *run {
+	r := &run{Client: c, cache: cache.Dir(c.opts.CacheDir), shelves: map[shelfKey]*shelf{}, spellings: map[shelfKey]*shelf{}}
 	r.scheduler = newScheduler(r)
+	// A layout that is read and written in one run must be opened for writing.
+	for _, job := range jobs {
+		if job.Target.Local() && c.opts.Mode == Write {
+			r.shelf(job.Target).write = true
+		}
+	}
 	return r
 }
 
@@ -37,16 +47,54 @@ func (r *run) fanOut() int { return max(r.opts.Concurrency, 8) }
 
 // shelf returns the layout or archive that ref is in, not yet opened.
 func (r *run) shelf(ref Reference) *shelf {
-	key := shelfKey{ref.transport, ref.path}
-	if absolute, err := filepath.Abs(ref.path); err == nil {
-		key.path = absolute
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.shelves[key] == nil {
-		r.shelves[key] = newShelf(key, r.opts.Concurrency)
+	// Remembered by its spelling too, since a path resolves otherwise once it has been created.
+	spelt := shelfKey{ref.transport, ref.path}
+	if r.spellings[spelt] == nil {
+		key := shelfKey{ref.transport, realPath(ref.path)}
+		identity := key
+		if runtime.GOOS == "windows" {
+			identity.path = strings.ToLower(key.path)
+		}
+		if r.shelves[identity] == nil {
+			r.shelves[identity] = newShelf(key, r.opts.Concurrency)
+		}
+		r.spellings[spelt] = r.shelves[identity]
 	}
-	return r.shelves[key]
+	return r.spellings[spelt]
+}
+
+// realPath is absolute, with the links resolved in as much of it as exists.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); len(parent) < len(path) {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func (r *run) mirrorAll(ctx context.Context, jobs []Job, finished func(Result)) []Result {
+	results := make([]Result, len(jobs))
+	var images errgroup.Group
+	images.SetLimit(r.fanOut())
+	for i, job := range jobs {
+		images.Go(func() error {
+			results[i] = r.mirror(ctx, job)
+			if finished != nil {
+				finished(results[i])
+			}
+			return nil
+		})
+	}
+	_ = images.Wait() // errors are in the results
+	r.commit(ctx, results)
+	return results
 }
 
 // commit makes visible what was written to layouts and archives. Where that

@@ -86,7 +86,7 @@ func (c *Content) Stream(ctx context.Context, offset int64) *Stream {
 	go func() {
 		defer s.mu.Unlock()
 		if err := s.open(ctx, offset); err != nil {
-			s.fail(err)
+			_ = s.fail(err) // Read and Close report it
 		}
 	}()
 	return s

@@ -119,10 +119,10 @@ func (s *span) request() error {
 	case s.position > 0:
 		req.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", s.position)}}
 	}
-	resp, err := d.send(s.ctx, req)
+	resp, err := d.send(s.ctx, req) //nolint:bodyclose // the span's Close does
 	if wire.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 		req.Header = nil
-		resp, err = d.send(s.ctx, req)
+		resp, err = d.send(s.ctx, req) //nolint:bodyclose // the same
 	}
 	if err != nil {
 		return err

@@ -89,20 +89,24 @@ func (u *Upload) mount(ctx context.Context) (mounted bool, err error) {
 		URL:    u.url("uploads/", url.Values{"mount": {u.Content.Descriptor.Digest.String()}, "from": {u.MountFrom}}),
 		Scopes: append(u.Scopes[:len(u.Scopes):len(u.Scopes)], "repository:"+u.MountFrom+":pull"),
 	})
-	if refused(err) || (u.retriedMount() && errors.As(err, new(*wire.StatusError))) {
+	if u.unsupported(err) {
 		u.MountFrom = ""
 		return false, nil
 	}
 	if err != nil || resp.Status == http.StatusCreated {
 		return err == nil, err
 	}
-	u.MountFrom = ""
+	if u.MountFrom = ""; resp.Header.Get("Location") == "" {
+		return false, nil
+	}
 	return false, u.moveTo(resp)
 }
 
-// retriedMount reports whether the mount has had its tries: some registries
-// answer every mount with a 500, and an upload still works there.
-func (u *Upload) retriedMount() bool { return u.backoff.Tries() >= 3 }
+// unsupported reports whether to do without a mount or a resume. Some
+// registries answer every such request with a 500, and a plain upload still works there.
+func (u *Upload) unsupported(err error) bool {
+	return refused(err) || (u.backoff.Tries() >= 3 && errors.As(err, new(*wire.StatusError)) && !wire.HasStatus(err, http.StatusTooManyRequests))
+}
 
 // refused reports whether the registry understood a request and will not do it.
 func refused(err error) bool {
@@ -212,7 +216,7 @@ func (u *Upload) reach(offset int64) {
 func (u *Upload) recover(ctx context.Context) (done bool, err error) {
 	if u.session != nil {
 		resp, err := u.exchange(ctx, wire.Request{Method: http.MethodGet, URL: u.session})
-		if err != nil && (!errors.As(err, new(*wire.StatusError)) || wire.HasStatus(err, http.StatusTooManyRequests)) {
+		if err != nil && !u.unsupported(err) {
 			return false, err
 		}
 		var last int64
@@ -235,12 +239,13 @@ func (u *Upload) recover(ctx context.Context) (done bool, err error) {
 	return err == nil, err
 }
 
-// abandon gives up the session. Registries purge stale ones in time anyway.
+// abandon gives up the session. distribution wants a scope of its own for that,
+// which is not worth asking for: registries purge stale sessions in time.
 func (u *Upload) abandon(ctx context.Context) {
 	if u.session != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonWithin)
 		defer cancel()
-		_, _ = u.exchange(ctx, wire.Request{Method: http.MethodDelete, URL: u.session})
+		_, _ = u.exchange(ctx, wire.Request{Method: http.MethodDelete, URL: u.session, Optional: true})
 	}
 	u.session, u.offset = nil, 0
 }

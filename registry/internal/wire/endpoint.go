@@ -103,6 +103,8 @@ type Request struct {
 	Length int64
 	// Patience is added to the stall timeout once the body is sent.
 	Patience time.Duration
+	// Optional marks a request that is not worth a new token if it is challenged.
+	Optional bool
 
 	// login marks a request to the token service.
 	login bool
@@ -174,7 +176,7 @@ func (e *Endpoint) authorized(ctx context.Context, req Request) (*http.Response,
 			return nil, err
 		}
 		resp, err := e.follow(ctx, req, authorization)
-		if err != nil || resp.StatusCode != http.StatusUnauthorized || !e.owns(resp.Request.URL) {
+		if err != nil || resp.StatusCode != http.StatusUnauthorized || req.Optional || !e.owns(resp.Request.URL) {
 			return checked(resp, err)
 		}
 		if authorization != "" {
