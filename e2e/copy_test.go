@@ -62,6 +62,7 @@ func TestASecondRunIsOneHeadOnEachSide(t *testing.T) {
 	u := newUser(t)
 	src, dst, from, to := u.pair(sample.Pause())
 	first := u.run(0, "copy", from, to, "--map", "20348=22000")
+	equal(u, "HEADs of the first run, which has to read the index anyway", src.count(lab.Request("HEAD", "")), 0)
 	src.Reset()
 	dst.Reset()
 	equal(u, "the second run", u.run(0, "copy", from, to, "--map", "20348=22000").says("up to date").stdout, first.stdout)

@@ -28,7 +28,7 @@ func TestFailures(t *testing.T) {
 	}{
 		"misspelt rule": {flags: "--map 20348:22000", exit: 2, says: []string{"FROM=TO"}},
 		"no such build": {flags: "--map 26100=26200", exit: 3, says: []string{"26100", sample.Server2019, sample.Server2022, "--allow-unmatched"}},
-		"no such image": {src: always("HEAD", tag, lab.Refuse(404, "")), exit: 1, says: []string{"source ", "not found", "check the name"}},
+		"no such image": {src: always("GET HEAD", tag, lab.Refuse(404, "")), exit: 1, says: []string{"source ", "not found", "check the name"}},
 		"denied":        {dst: always("POST", "", lab.Refuse(403, "DENIED")), exit: 1, says: []string{"target ", "access denied", "--dest-username"}},
 		"truncated manifest": {
 			src: body(func(b []byte) []byte { return b[:len(b)/2] }), exit: 1, says: []string{"source ", "does not match its digest"},

@@ -18,7 +18,7 @@ import (
 const mib = 1 << 20
 
 var (
-	// The medium layer goes as one stream and the large one as parallel ranges.
+	// The large layer goes as parallel ranges where one stream is slow, and the medium one never does.
 	medium = sync.OnceValue(func() sample.Blob { return sample.Noise("medium", 6*mib) })
 	large  = sync.OnceValue(func() sample.Blob { return sample.Noise("large", 21*mib) })
 
@@ -74,12 +74,17 @@ func TestRangesGoStraightToTheCDNUntilItsURLExpires(t *testing.T) {
 	server := httptest.NewServer(cdn)
 	defer server.Close()
 	redirect := faults(lab.On(downloadsOf(layer), lab.Always, lab.Redirect(server.URL, "?signed")))
+	cdn.Reset(lab.Throttle(2 * mib))
 	src, _ := u.survive(layer, redirect, nil)
-	_, sent := cdn.Bytes(lab.Any)
-	equal(u, "requests at the registry, ranges and bytes", fmt.Sprint(src.count(downloadsOf(layer)), len(cdn.Seen(lab.Any)), sent), fmt.Sprint(1, 6, layer.Size))
+	equal(u, "requests at the registry, and ranges", fmt.Sprint(src.count(downloadsOf(layer)), len(cdn.Seen(lab.Any))), "1 6")
+	if _, sent := cdn.Bytes(lab.Any); sent > layer.Size+4*mib {
+		t.Errorf("%d bytes were sent for a layer of %d", sent, layer.Size)
+	}
 
-	cdn.Reset(lab.On(func(r *http.Request) bool { return !strings.HasPrefix(r.Header.Get("Range"), "bytes=0-") }, 1, lab.Refuse(403, "EXPIRED")))
-	u.survive(layer, redirect, nil)
+	later := func(r *http.Request) bool { return r.Header.Get("Range") != "bytes=0-" }
+	cdn.Reset(lab.On(later, 1, lab.Refuse(403, "EXPIRED")), lab.Throttle(2*mib))
+	src, _ = u.survive(layer, redirect, nil)
+	equal(u, "asked the registry for a new URL", src.count(downloadsOf(layer)) > 1, true)
 }
 
 func TestACutUploadResumes(t *testing.T) {

@@ -54,10 +54,14 @@ type HostChange struct {
 }
 
 // Map returns the rules that the clones amount to. In Options.Map, in place of
-// Options.Hosts, they pin today's plan against later releases.
+// Options.Hosts, they pin today's plan against later releases. It is nil where
+// no rules do that, since a clone has its original's own build.
 func (p *Plan) Map() []Rule {
 	var rules []Rule
 	for _, clone := range p.Clones {
+		if clone.From.Build == clone.To.Build {
+			return nil
+		}
 		rule := Rule{From: platform.Version{Build: clone.From.Build}, To: clone.To}
 		if slices.ContainsFunc(p.asked, func(asked Rule) bool {
 			return asked.From.HasRevision && asked.From.Compare(clone.From) == 0 && asked.To.Build == clone.To.Build

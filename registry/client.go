@@ -96,7 +96,7 @@ func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.So
 	defer r.close()
 	source, err := r.openSource(ctx, image)
 	if err == nil {
-		err = source.resolve()
+		err = source.resolve(true)
 	}
 	if err == nil {
 		err = use(source)

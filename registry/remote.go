@@ -78,22 +78,38 @@ func missing(err error) error {
 func (s *remoteStore) resolve(ctx context.Context, identifier string) (v1.Descriptor, error) {
 	resp, err := s.manifestRequest(ctx, http.MethodHead, identifier)
 	if err == nil {
-		for _, text := range []string{identifier, resp.Header.Get(digestHeader)} {
-			if digest, err := v1.NewHash(text); err == nil {
-				return v1.Descriptor{Digest: digest}, nil
-			}
+		if digest, ok := statedDigest(identifier, resp); ok {
+			return v1.Descriptor{Digest: digest}, nil
 		}
 	} else if !wire.HasStatus(err, http.StatusMethodNotAllowed, http.StatusNotImplemented) {
 		return v1.Descriptor{}, err
 	}
-	if resp, err = s.manifestRequest(ctx, http.MethodGet, identifier); err != nil {
+	return s.fetch(ctx, identifier)
+}
+
+// fetch is resolve by GET. It keeps the manifest only if that has the stated digest.
+func (s *remoteStore) fetch(ctx context.Context, identifier string) (v1.Descriptor, error) {
+	resp, err := s.manifestRequest(ctx, http.MethodGet, identifier)
+	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	desc := describe(resp.Body)
-	if digest, err := v1.NewHash(identifier); err == nil {
-		desc.Digest = digest
+	digest, ok := statedDigest(identifier, resp)
+	switch {
+	case !ok:
+		return describe(resp.Body), nil
+	case blob.Matches(digest, resp.Body):
+		return v1.Descriptor{Digest: digest, Data: resp.Body}, nil
 	}
-	return desc, nil
+	return v1.Descriptor{Digest: digest}, nil
+}
+
+// statedDigest is the one that was asked for, else the one in the answer.
+func statedDigest(identifier string, resp *wire.Response) (v1.Hash, bool) {
+	digest, err := v1.NewHash(identifier)
+	if err != nil {
+		digest, err = v1.NewHash(resp.Header.Get(digestHeader))
+	}
+	return digest, err == nil
 }
 
 func (s *remoteStore) readManifest(ctx context.Context, digest v1.Hash) ([]byte, error) {

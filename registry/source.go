@@ -52,12 +52,27 @@ func (r *run) openSource(ctx context.Context, ref Reference) (*source, error) {
 	return &source{ctx: ctx, run: r, store: store, ref: ref, name: it.name, root: v1.Descriptor{Digest: it.desc.Digest}}, nil
 }
 
-// resolve finds the image's digest, unless opening it did.
-func (s *source) resolve() (err error) {
-	if s.root.Digest == (v1.Hash{}) {
-		s.root, err = s.store.resolve(s.ctx, s.ref.identifier())
+// resolve finds the image's digest, unless opening it did. Where the manifest
+// will be read and the cache has never met the image, one GET does both.
+func (s *source) resolve(willRead bool) (err error) {
+	remote, isRemote := s.store.(*remoteStore)
+	if !isRemote {
+		return nil
 	}
-	return err
+	find, met := remote.resolve, s.cache.Met(s.ref.String())
+	if willRead && !met {
+		find = remote.fetch
+	}
+	if s.root, err = find(s.ctx, s.ref.identifier()); err != nil {
+		return err
+	}
+	if s.root.Data != nil {
+		s.cache.Put(s.root.Digest, s.root.Data)
+	}
+	if !met {
+		s.cache.Meet(s.ref.String())
+	}
+	return nil
 }
 
 // sibling returns another manifest of the same store.

@@ -75,12 +75,13 @@ func (t *task) do(ctx context.Context) (err error) {
 	if tag != "" {
 		go tagged() //nolint:errcheck // its result is read through current
 	}
-	if err := t.source.resolve(); err != nil {
+	digestsDecide := t.job.Rewrite.Verbatim() && !t.job.Referrers && !t.job.Target.hasDigest()
+	if err := t.source.resolve(!digestsDecide); err != nil {
 		return t.atSource(err)
 	}
 	t.result.Source = t.source.ref
 	t.result.Source.digest = t.source.root.Digest
-	if digest := t.source.root.Digest; t.job.Rewrite.Verbatim() && !t.job.Referrers && !t.job.Target.hasDigest() {
+	if digest := t.source.root.Digest; digestsDecide {
 		if held, _ := current(digest); held == digest {
 			t.result.Digest, t.result.Status = digest, Unchanged
 			return nil

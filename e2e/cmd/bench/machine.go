@@ -39,7 +39,7 @@ func procValue(path, key string) string {
 }
 
 // Every tool prints its own version before that of Go.
-var versionNumber = regexp.MustCompile(`\(devel\)|\d+\.\d+\.\d+\S*`)
+var versionNumber = regexp.MustCompile(`\(devel\)|\d+\.\d+\.\d+\S*|\b[0-9a-f]{7}\b(-dirty)?`)
 
 func (b *bench) version(ctx context.Context, name tool) string {
 	program, installed := b.programs[name]

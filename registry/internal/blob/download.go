@@ -30,21 +30,14 @@ type Download struct {
 
 // Open is an [Opener]. It returns once the server has begun to answer.
 func (d *Download) Open(ctx context.Context, offset int64) (io.ReadCloser, error) {
-	size := d.Descriptor.Size
-	if size-offset < Large {
-		return d.connected(ctx, offset, size)
+	head := d.span(ctx, offset, d.Descriptor.Size)
+	if err := head.connect(); err != nil {
+		return nil, err
 	}
-	head, err := d.connected(ctx, offset, offset+segmentSize)
-	if err != nil || head.whole {
-		head.end = size
-		return head, err
+	if head.whole || d.Descriptor.Size-offset < Large {
+		return head, nil
 	}
 	return newRanges(ctx, d, head), nil
-}
-
-func (d *Download) connected(ctx context.Context, from, end int64) (*span, error) {
-	s := d.span(ctx, from, end)
-	return s, s.connect()
 }
 
 func (d *Download) span(ctx context.Context, from, end int64) *span {
@@ -116,7 +109,7 @@ func (s *span) request() error {
 	switch {
 	case s.end < size:
 		req.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", s.position, s.end-1)}}
-	case s.position > 0:
+	case s.position > 0 || size >= Large: // from 0 too, to learn whether ranges work
 		req.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", s.position)}}
 	}
 	resp, err := d.send(s.ctx, req) //nolint:bodyclose // the span's Close does

@@ -61,6 +61,28 @@ func serving(data []byte) http.HandlerFunc {
 	}
 }
 
+// slowToStart is serving, but a stream from the start is slow enough to be split.
+func slowToStart(data []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") == "bytes=0-" {
+			w = &hesitant{ResponseWriter: w}
+		}
+		serving(data)(w, r)
+	}
+}
+
+type hesitant struct {
+	http.ResponseWriter
+	writes int
+}
+
+func (w *hesitant) Write(p []byte) (int, error) {
+	if w.writes++; 1 < w.writes && w.writes <= 5 {
+		time.Sleep(gaugeOver)
+	}
+	return w.ResponseWriter.Write(p)
+}
+
 func wantContent(t *testing.T, content *Content, want []byte) {
 	t.Helper()
 	if got, err := content.ReadAll(t.Context()); err != nil || !bytes.Equal(got, want) {
@@ -78,21 +100,26 @@ func TestRangesKeepTheirOrderWhenALaterOneArrivesFirst(t *testing.T) {
 		case "bytes=20971520-":
 			defer close(lastServed)
 		}
-		serving(data)(w, r)
+		slowToStart(data)(w, r)
 	})
 	wantContent(t, downloadFrom(t, e, desc, bufferCount), data)
+	select {
+	case <-lastServed:
+	case <-time.After(10 * time.Second):
+		t.Error("the slow stream was not split into ranges")
+	}
 }
 
 func TestRangesNeedOneSlotAndNoBuffer(t *testing.T) {
 	data, desc := large()
 	for _, buffers := range []int{0, 2} {
-		wantContent(t, downloadFrom(t, endpointFor(t, 1, serving(data)), desc, buffers), data)
+		wantContent(t, downloadFrom(t, endpointFor(t, 1, slowToStart(data)), desc, buffers), data)
 	}
 }
 
 func TestDownloadThatIsClosedEarlyGivesEverythingBack(t *testing.T) {
 	data, desc := large()
-	stream := downloadFrom(t, endpointFor(t, 4, serving(data)), desc, bufferCount).Stream(t.Context(), 0)
+	stream := downloadFrom(t, endpointFor(t, 4, slowToStart(data)), desc, bufferCount).Stream(t.Context(), 0)
 	_, err := io.CopyN(io.Discard, stream, segmentSize+1)
 	if err := errors.Join(err, stream.Close()); err != nil {
 		t.Error(err)
@@ -106,10 +133,22 @@ func TestRefusedRangeFailsTheDownloadAndGivesEverythingBack(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		serving(data)(w, r)
+		slowToStart(data)(w, r)
 	})
 	if _, err := downloadFrom(t, e, desc, bufferCount).ReadAll(t.Context()); !wire.HasStatus(err, http.StatusForbidden) {
 		t.Errorf("got %v, want the 403", err)
+	}
+}
+
+func TestQuickStreamIsNotSplit(t *testing.T) {
+	_, desc := large()
+	d := &Download{Endpoint: endpointFor(t, 1, nil), Descriptor: desc, Buffers: NewBuffers()}
+	r := newRanges(t.Context(), d, d.span(t.Context(), 0, desc.Size))
+	defer r.Close()
+	r.gauge(quickBytes, gaugeOver)
+	r.gauge(1, gaugeOver-1)
+	if len(r.parts) != 1 || r.stream == nil {
+		t.Errorf("it has %d parts", len(r.parts))
 	}
 }
 

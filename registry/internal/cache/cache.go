@@ -1,6 +1,6 @@
 // Package cache keeps manifests and configs on disk by digest, and remembers
-// which repository of a registry got a large blob. It is only ever a shortcut:
-// a missing, corrupt or read-only cache costs time and nothing else.
+// which images it has met and which repository got a large blob. It is only a
+// shortcut: a missing, corrupt or read-only cache costs time and nothing else.
 package cache
 
 import (
@@ -44,11 +44,21 @@ func (d Dir) SetHolder(registry string, digest v1.Hash, repository string) {
 	d.write(holderName(registry, digest), []byte(repository))
 }
 
+// Met reports whether an image has been looked up before, so that its manifests may be here.
+func (d Dir) Met(image string) bool { return d.read(noteName("images", image), 1) != nil }
+
+// Meet notes that an image has been looked up.
+func (d Dir) Meet(image string) { d.write(noteName("images", image), nil) }
+
 func contentName(digest v1.Hash) string { return filepath.Join(digest.Algorithm, digest.Hex) }
 
 func holderName(registry string, digest v1.Hash) string {
-	sum := sha256.Sum256([]byte(registry + "@" + digest.String())) // a host's colon is no file name on Windows
-	return filepath.Join("holders", hex.EncodeToString(sum[:]))
+	return noteName("holders", registry+"@"+digest.String())
+}
+
+func noteName(kind, key string) string {
+	sum := sha256.Sum256([]byte(key)) // a colon is no file name on Windows
+	return filepath.Join(kind, hex.EncodeToString(sum[:]))
 }
 
 func (d Dir) read(name string, limit int64) []byte {

@@ -42,8 +42,8 @@ func planLines(plan *manifest.Plan) []string {
 			step("hosts", "%s: %s", change, hosts)
 		}
 	}
-	if len(plan.Hosts) > 0 && len(plan.Clones) > 0 {
-		step("equals", "--map %s", strings.Join(mapArguments(plan), " --map "))
+	if arguments := mapArguments(plan); len(plan.Hosts) > 0 && len(arguments) > 0 {
+		step("equals", "--map %s", strings.Join(arguments, " --map "))
 	}
 	if len(lines) == 0 {
 		step("keep", "the image as it is")
