@@ -114,3 +114,17 @@ func TestLostOSVersions(t *testing.T) {
 	equal(u, "filled", strings.HasPrefix(dst.versions("app:1"), pauseVersions), true)
 	u.run(0, "check", to, "--for", "win11,ltsc2019,ltsc2022")
 }
+
+func TestNoMapIsOfferedThatWouldGiveAnotherDigest(t *testing.T) {
+	u, arm := newUser(t), sample.Windows(sample.Server2022)
+	arm.Architecture = "arm64"
+	src := u.registry()
+	u.stdin = sample.NodesJSON(sample.Cluster[3])
+	for name, image := range map[string]*sample.Manifest{
+		"architectures:1": sample.List(sample.Small("a", sample.Windows(sample.Server2022)), sample.Small("b", arm)),
+		"unlabelled:1":    sample.List(sample.Small("c", sample.Windows("10.0.22000.1")).ListedAs(sample.Windows(""))),
+	} {
+		out := u.run(0, "copy", src.seed(name, image), "oci:out", "--nodes", "-", "--dry-run").says("as 10.0.22000.0")
+		equal(u, name+" offers a --map", strings.Contains(out.stderr, "--map"), false)
+	}
+}

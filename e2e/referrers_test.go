@@ -121,3 +121,23 @@ func TestTheReferrersAPI(t *testing.T) {
 	u.run(0, "copy", middle+"/app:1", to, "--referrers")
 	equal(u, "by the fallback tag", u.referrers(dst.Host, image.Digest), digestSet(signature.Digest))
 }
+
+func TestNoClobberKeepsAnSBOMOfTheTarget(t *testing.T) {
+	u, image, theirs := newUser(t), sample.Small("listed", sample.Linux("amd64")), sample.Artifact("", nil, "theirs")
+	src, dst, from, to := u.pair(image)
+	ours := sample.Artifact("", nil, "ours")
+	src.seed(attachedTag(image.Digest, ".sbom"), ours)
+	dst.seed(attachedTag(image.Digest, ".sbom"), theirs)
+	u.run(1, "copy", from, to, "--referrers", "--no-clobber").says(".sbom exists")
+	dst.holds(attachedTag(image.Digest, ".sbom"), theirs.Digest)
+	u.run(0, "copy", from, to, "--referrers")
+	dst.holds(attachedTag(image.Digest, ".sbom"), ours.Digest)
+}
+
+func TestAKeptIndexDoesNotGetPastPlatform(t *testing.T) {
+	u, pause := newUser(t), sample.Pause()
+	_, dst, from, _ := u.pair(pause)
+	u.run(0, "sync", "--to", "oci:gap", "--for", "win11", "--referrers", from)
+	u.run(0, "sync", "--from", "oci:gap", "--to", dst.Host, "--platform", "windows").says("1 image: 1 pushed")
+	dst.lacks("app@" + pause.Children[0].Digest.String())
+}

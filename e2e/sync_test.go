@@ -228,3 +228,10 @@ func TestTwoSourcesForOneTargetAreFoundHoweverTheyAreSpelt(t *testing.T) {
 	u.run(0, "sync", "--timeout", "1m", "-f", file(first, "oci-archive:out.tar:1", second, "oci-archive:link/out.tar:2"))
 	equal(u, "the first image", u.run(0, "copy", "oci-archive:out.tar:1", dst.ref("app")).digest(), oneChild().Digest)
 }
+
+func TestTheOrderOfRulesMakesNoConflict(t *testing.T) {
+	u := newUser(t)
+	_, dst, from, _ := u.pair(oneChild())
+	file := u.write("sync.yaml", fmt.Sprintf("images:\n- {source: %q, for: [22000, 22621]}\n- {source: %[1]q, for: [22621, 22000]}\n", from))
+	u.run(0, "sync", "-f", file, "--to", dst.Host).says("1 image: 1 pushed")
+}

@@ -30,6 +30,7 @@ func (r *rewriter) clone() (*survey, error) {
 		s = surveyOf(r.root)
 	}
 	r.selectForHosts(s, chosen)
+	r.plan.Map = r.pinningRules(s, chosen.sorted())
 
 	entries := slices.Clone(r.root.node.entries)
 	for _, q := range chosen.sorted() {
@@ -134,8 +135,8 @@ func (q request) make(indexOnly bool) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(raw) > MaxConfigSize {
-		return nil, tooLarge("the clone's config", int64(len(raw)), MaxConfigSize)
+	if len(raw) > maxConfigSize {
+		return nil, tooLarge("the clone's config", int64(len(raw)), maxConfigSize)
 	}
 	if clone.config, err = parseConfig(raw); err != nil {
 		return nil, err

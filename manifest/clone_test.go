@@ -157,7 +157,7 @@ func TestWhichClonesTheRulesMake(t *testing.T) {
 					equal(t, "the config's os.version", result.at(len(test.children)+i).config().OSVersion, clone.To.String())
 				}
 
-				pinned, _ := rewrite(t, source, manifest.Options{Map: plan.Map(), Isolation: test.opts.Isolation})
+				pinned, _ := rewrite(t, source, manifest.Options{Map: plan.Map, Isolation: test.opts.Isolation})
 				equal(t, "the result of Plan.Map", string(pinned.root), string(result.root))
 			})
 		})

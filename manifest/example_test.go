@@ -43,7 +43,7 @@ func ExampleRewrite() {
 	// The index is ready for remote.WriteIndex.
 	listing, _ := index.IndexManifest()
 	fmt.Println(len(listing.Manifests), "entries")
-	fmt.Println(plan.Map())
+	fmt.Println(plan.Map)
 	// Output:
 	// 7 entries
 	// [20348=22000 20348=22621 20348=22631 20348=26100 20348=26200]

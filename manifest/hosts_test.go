@@ -12,7 +12,7 @@ import (
 
 func amountsTo(t *testing.T, plan *manifest.Plan, want string) {
 	t.Helper()
-	equal(t, "Plan.Map", strings.Trim(fmt.Sprint(plan.Map()), "[]"), want)
+	equal(t, "Plan.Map", strings.Trim(fmt.Sprint(plan.Map), "[]"), want)
 }
 
 func TestWhatWin11Adds(t *testing.T) {
@@ -26,7 +26,7 @@ func TestWhatWin11Adds(t *testing.T) {
 			result, plan := rewrite(t, source, opts)
 			amountsTo(t, plan, want)
 			equal(t, "verdicts", verdicts(check(t, result, opts.Hosts, platform.Process)), "ok")
-			pinned, _ := rewrite(t, source, manifest.Options{Map: plan.Map()})
+			pinned, _ := rewrite(t, source, manifest.Options{Map: plan.Map})
 			equal(t, "the result of Plan.Map", string(pinned.root), string(result.root))
 		})
 	}

@@ -78,8 +78,8 @@ func parseNode(raw []byte, listed types.MediaType) (*node, error) {
 		return n, n.parseEntries(doc.Manifests)
 	case mediaType.IsImage() && doc.Config != nil && doc.Manifests == nil:
 		n.config, n.layers = *doc.Config, doc.Layers
-		if n.config.MediaType.IsConfig() && n.config.Size > MaxConfigSize {
-			return nil, tooLarge("a config", n.config.Size, MaxConfigSize)
+		if n.config.MediaType.IsConfig() && n.config.Size > maxConfigSize {
+			return nil, tooLarge("a config", n.config.Size, maxConfigSize)
 		}
 		return n, checkDescriptors(append([]v1.Descriptor{n.config}, n.layers...)...)
 	default:

@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -16,6 +14,10 @@ type Plan struct {
 	Digest v1.Hash
 	// Clones are the added entries, in the order of the index.
 	Clones []Clone
+	// Map has the rules that the clones amount to. In Options.Map, in place of
+	// Options.Hosts, they pin today's plan against later releases. It is nil
+	// where no rules give just these clones, as for one architecture of two.
+	Map []Rule
 	// Skipped are the rules that an architecture did not need.
 	Skipped []Skip
 	// Dropped, Filled and Embedded count the entries that Options.Platforms
@@ -26,9 +28,6 @@ type Plan struct {
 	Hosts []HostChange
 	// Warnings are the problems that did not stop the rewrite.
 	Warnings []Problem
-
-	// asked is Options.Map, of which Map must repeat the revisions.
-	asked []Rule
 }
 
 // Clone is one added entry.
@@ -51,28 +50,6 @@ type HostChange struct {
 	Host          platform.Host
 	Runtime       platform.Runtime
 	Before, After platform.Verdict
-}
-
-// Map returns the rules that the clones amount to. In Options.Map, in place of
-// Options.Hosts, they pin today's plan against later releases. It is nil where
-// no rules do that, since a clone has its original's own build.
-func (p *Plan) Map() []Rule {
-	var rules []Rule
-	for _, clone := range p.Clones {
-		if clone.From.Build == clone.To.Build {
-			return nil
-		}
-		rule := Rule{From: platform.Version{Build: clone.From.Build}, To: clone.To}
-		if slices.ContainsFunc(p.asked, func(asked Rule) bool {
-			return asked.From.HasRevision && asked.From.Compare(clone.From) == 0 && asked.To.Build == clone.To.Build
-		}) {
-			rule.From.Revision, rule.From.HasRevision = clone.From.Revision, true
-		}
-		rule.To.HasRevision = rule.To.Revision != 0
-		rules = append(rules, rule)
-	}
-	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Or(a.From.Compare(b.From), a.To.Compare(b.To)) })
-	return slices.Compact(rules)
 }
 
 // Problem is one reason for a warning or a refusal.

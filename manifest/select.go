@@ -69,7 +69,6 @@ func (r *rewriter) selectByRules(s *survey) requests {
 		return cmp.Or(a.To.Compare(b.To), a.From.Compare(b.From), cmp.Compare(a.String(), b.String()))
 	})
 	rules = slices.Compact(rules)
-	r.plan.asked = rules
 	chosen, matched := requests{}, map[Rule]bool{}
 	for _, architecture := range s.architectures() {
 		originals := s.originals(architecture)

@@ -10,11 +10,10 @@ import (
 const (
 	// MaxManifestSize bounds a manifest or an index, in bytes.
 	MaxManifestSize = 4 << 20
-	// MaxConfigSize bounds an image's config, in bytes.
-	MaxConfigSize = 16 << 20
 
-	maxManifests = 10_000
-	maxNesting   = 8
+	maxConfigSize = 16 << 20
+	maxManifests  = 10_000
+	maxNesting    = 8
 )
 
 // Errors about content, for [errors.Is].

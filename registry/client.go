@@ -70,27 +70,28 @@ func (c *Client) endpoint(side Side, host string) *wire.Endpoint {
 func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
 	r := c.newRun(job)
 	defer r.close()
-	result := r.mirrorAll(ctx, []Job{job}, nil)[0]
+	result := r.mirrorAll(ctx, []Job{job}, nil, nil)[0]
 	return result, result.Err
 }
 
 // Sync mirrors many images on one scheduler, so that what they share moves
-// once. It returns a result for each job, in order, less exact repeats. One
+// once. It returns a result for each job, in order. One
 // image's failure stops no other and is in its result.
 //
 // The only error is a [*ConflictError], before anything is written.
 func (c *Client) Sync(ctx context.Context, jobs []Job) ([]Result, error) {
 	r := c.newRun(jobs...)
 	defer r.close()
-	jobs, err := r.distinct(ctx, jobs)
+	repeats, err := r.repeats(ctx, jobs)
 	if err != nil {
 		return nil, err
 	}
-	return r.mirrorAll(ctx, jobs, c.opts.Events.Finished), nil
+	return r.mirrorAll(ctx, jobs, repeats, c.opts.Events.Finished), nil
 }
 
 // Read hands one image to use, for [manifest.Check], [manifest.Inspect] or a
-// rewrite. The source is valid until use returns.
+// rewrite. The source is valid until use returns, and an error from use
+// comes back within an [*Error], as the source's.
 func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.Source) error) error {
 	r := c.newRun()
 	defer r.close()

@@ -2,19 +2,23 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"reflect"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/manifest"
 )
 
-// distinct drops the jobs that repeat another, and fails where two would write
-// different things under one name. It asks no registry.
-func (r *run) distinct(ctx context.Context, jobs []Job) ([]Job, error) {
+// repeats gives, by position, the earlier job that each repeated one repeats.
+// It fails where two would write different things under one name, and asks no registry.
+func (r *run) repeats(ctx context.Context, jobs []Job) (map[int]int, error) {
 	type claimant struct {
 		position int
 		source   Reference
 	}
-	var kept []Job
+	repeated := map[int]int{}
 	claims := map[Reference]claimant{}
 	for i, job := range jobs {
 		source := job.Source.withDefaultTag()
@@ -33,19 +37,39 @@ func (r *run) distinct(ctx context.Context, jobs []Job) ([]Job, error) {
 		first, taken := claims[claim]
 		if !taken {
 			claims[claim] = claimant{i, source}
-			kept = append(kept, job)
 			continue
 		}
-		rival := jobs[first.position]
-		switch sameRules := rival.Referrers == job.Referrers && reflect.DeepEqual(rival.Rewrite, job.Rewrite); {
-		case r.oneSpelling(first.source) == r.oneSpelling(source) && sameRules:
+		switch {
+		case r.oneSpelling(first.source) == r.oneSpelling(source) && sameRules(jobs[first.position], job):
+			repeated[i] = first.position
 		case target.tag == "":
-			kept = append(kept, job)
 		default:
 			return nil, &ConflictError{First: first.position, Second: i, Target: target, Sources: [2]Reference{first.source, source}}
 		}
 	}
-	return kept, nil
+	return repeated, nil
+}
+
+// sameRules reports whether two jobs ask the same of their source.
+func sameRules(a, b Job) bool {
+	lists := func(job Job) []string {
+		o := job.Rewrite
+		return slices.Concat(asSet(o.Platforms), asSet(o.Map), asSet(o.Hosts))
+	}
+	rest := func(job Job) manifest.Options {
+		job.Rewrite.Platforms, job.Rewrite.Map, job.Rewrite.Hosts = nil, nil, nil
+		return job.Rewrite
+	}
+	return a.Referrers == b.Referrers && a.Target.digest == b.Target.digest && slices.Equal(lists(a), lists(b)) && reflect.DeepEqual(rest(a), rest(b))
+}
+
+func asSet[T any](items []T) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = fmt.Sprintf("%#v", item)
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // oneSpelling makes references into one layout equal, however its path was written.

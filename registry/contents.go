@@ -13,7 +13,7 @@ type Stored struct {
 	// Reference has the image's digest, and its full name if one was recorded.
 	Reference Reference
 	// Original marks a source index that was kept for its signatures' sake. It
-	// should be copied as it is.
+	// should be copied as it is, or left out where its children are to change.
 	Original bool
 	// Referrers is set where the layout holds signatures or other attachments,
 	// which Job.Referrers will find.

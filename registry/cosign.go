@@ -28,12 +28,16 @@ func (a *attacher) copyCosignTag(ctx context.Context, tag string) error {
 	if err != nil || held == desc.Digest {
 		return err
 	}
+	// An SBOM is replaced, as "cosign attach sbom" replaces it. The others only grow.
+	replaces := held != (v1.Hash{}) && strings.HasSuffix(tag, ".sbom")
+	if replaces && a.opts.NoClobber {
+		return caused(CauseTagExists, fmt.Errorf("the tag %s exists and is %s, not %s", tag, held, desc.Digest))
+	}
 	node, err := a.source.sibling(desc).verbatim()
 	if err != nil {
 		return unread(err)
 	}
-	// An SBOM is replaced, as "cosign attach sbom" replaces it.
-	if held != (v1.Hash{}) && !strings.HasSuffix(tag, ".sbom") {
+	if held != (v1.Hash{}) && !replaces {
 		theirs, err := readTag(ctx, a.target, tag)
 		if err != nil {
 			return err

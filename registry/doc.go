@@ -12,7 +12,8 @@
 // is mounted into further repositories.
 //
 // A failure is an [*Error], which names the side, the image and the [Cause].
-// An image that was understood and refused gives a [*manifest.RefusedError].
+// An image that was understood and refused gives a [*manifest.RefusedError],
+// and rules that fail [manifest.Options.Validate] give its error.
 //
 // The package prints nothing. [Events] and Options.Log tell what it is doing.
 package registry

@@ -47,12 +47,14 @@ const (
 type Result struct {
 	// Source has the digest that was read, and Target the tag that was meant.
 	Source, Target Reference
-	// Digest is the digest of the image at the target.
+	// Digest is the result's, which the target holds once Status is Pushed or Unchanged.
 	Digest v1.Hash
 	Status Status
 	Err    error
-	// Plan is nil where no rewrite was asked for and the digests were equal,
-	// so that no manifest had to be read.
+	// Repeat is set where the job repeats an earlier one of a sync, whose result this is.
+	Repeat bool
+	// Plan is nil after a refusal or an early failure, and where no rewrite was
+	// asked for and the digests were equal, so that no manifest had to be read.
 	Plan *manifest.Plan
 	// Referrers counts the signatures and other attachments that were missing
 	// at the target. Unsigned lists the new digests, which nothing attached to

@@ -79,11 +79,14 @@ func realPath(path string) string {
 	return path
 }
 
-func (r *run) mirrorAll(ctx context.Context, jobs []Job, finished func(Result)) []Result {
+func (r *run) mirrorAll(ctx context.Context, jobs []Job, repeats map[int]int, finished func(Result)) []Result {
 	results := make([]Result, len(jobs))
 	var images errgroup.Group
 	images.SetLimit(r.fanOut())
 	for i, job := range jobs {
+		if _, repeated := repeats[i]; repeated {
+			continue
+		}
 		images.Go(func() error {
 			results[i] = r.mirror(ctx, job)
 			if finished != nil {
@@ -94,6 +97,10 @@ func (r *run) mirrorAll(ctx context.Context, jobs []Job, finished func(Result)) 
 	}
 	_ = images.Wait() // errors are in the results
 	r.commit(ctx, results)
+	for i, first := range repeats {
+		results[i] = results[first]
+		results[i].Repeat = true
+	}
 	return results
 }
 

@@ -31,7 +31,7 @@ func TestTwoJobsForOneTargetAreRefusedBeforeAnyWrite(t *testing.T) {
 	}
 }
 
-func TestSyncDropsRepeatsAndGoesOnPastAFailure(t *testing.T) {
+func TestSyncHasAResultForEachJobAndGoesOnPastAFailure(t *testing.T) {
 	dir, _ := foreignLayout(t, names{ref: "1"}, names{ref: "2"})
 	for _, prefix := range []string{"oci:", "oci-archive:"} {
 		out := ref(t, prefix+t.TempDir()+"/out")
@@ -39,9 +39,9 @@ func TestSyncDropsRepeatsAndGoesOnPastAFailure(t *testing.T) {
 		for _, tag := range []string{"1", "missing", "1", "2"} {
 			jobs = append(jobs, Job{Source: ref(t, "oci:"+dir+":"+tag), Target: out})
 		}
-		for _, want := range [][]Status{{Pushed, Failed, Pushed}, {Unchanged, Failed, Unchanged}} {
+		for _, want := range [][]Status{{Pushed, Failed, Pushed, Pushed}, {Unchanged, Failed, Unchanged, Unchanged}} {
 			results, err := NewClient(Options{}).Sync(t.Context(), jobs)
-			if err != nil || !slices.EqualFunc(results, want, func(r Result, s Status) bool { return r.Status == s }) {
+			if err != nil || !slices.EqualFunc(results, want, func(r Result, s Status) bool { return r.Status == s }) || results[0].Repeat || !results[2].Repeat {
 				t.Errorf("%s got %v and %v, want %v", prefix, results, err, want)
 			}
 		}

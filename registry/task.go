@@ -53,7 +53,7 @@ func (t *task) do(ctx context.Context) (err error) {
 		return err
 	}
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return t.atSource(context.Cause(ctx))
 	}
 	if t.source, err = t.openSource(ctx, t.job.Source); err != nil {
 		return t.atSource(err)

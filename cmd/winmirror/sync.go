@@ -115,5 +115,5 @@ func (w *work) do(ctx context.Context, client *registry.Client, opts registry.Op
 	for _, failure := range x.failures {
 		opts.Events.Finished(failure)
 	}
-	return append(results, x.failures...), err
+	return append(slices.DeleteFunc(results, func(r registry.Result) bool { return r.Repeat }), x.failures...), err
 }

@@ -228,6 +228,9 @@ func (x *expansion) addContents(ctx context.Context, client *registry.Client, it
 		// What a layout holds was chosen when it was made, signatures too.
 		own.rules.Referrers = own.rules.Referrers || image.Referrers
 		if image.Original {
+			if len(it.rules.Options.Platforms) > 0 || it.rules.Options.EmbedForeignLayers {
+				continue // it would bring in the children that those leave out
+			}
 			own.rules.Options = manifest.Options{}
 		}
 		x.add(own, image.Reference, target)

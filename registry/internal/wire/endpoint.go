@@ -59,13 +59,15 @@ type site struct {
 	auth            authorizer
 
 	scheme   atomic.Pointer[string] // nil until the registry has answered
+	probing  atomic.Bool            // a request has set out to find the scheme
+	probed   chan struct{}          // closed once its handshake has ended
 	private  atomic.Bool            // the registry is at a loopback or private address
 	outsides sync.Map               // host to *Endpoint
 }
 
 // New returns an endpoint. It connects when first used.
 func New(config Config) *Endpoint {
-	s := &site{Config: config}
+	s := &site{Config: config, probed: make(chan struct{})}
 	s.public = newTransport(config, nil)
 	s.trusted = s.public
 	if config.Certificate != nil {

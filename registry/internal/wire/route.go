@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"sync"
 )
 
 const maxRedirects = 10
@@ -70,6 +72,20 @@ func (e *Endpoint) home(ctx context.Context, req Request, authorization string) 
 		req.URL = &url.URL{Scheme: scheme, Host: e.Host, Path: req.URL.Path, RawQuery: req.URL.RawQuery}
 		return e.roundTrip(ctx, req, authorization, true)
 	}
+	allowed, probed := e.PlainHTTP || reachOf(hostname(e.Host)) == loopback, func() {}
+	// One handshake tells for all the requests that start together.
+	if allowed && e.scheme.Load() == nil {
+		if e.probing.CompareAndSwap(false, true) {
+			probed = sync.OnceFunc(func() { close(e.probed) })
+			ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { probed() }})
+			defer probed()
+		} else {
+			select {
+			case <-e.probed:
+			case <-ctx.Done():
+			}
+		}
+	}
 	if known := e.scheme.Load(); known != nil {
 		return over(*known)
 	}
@@ -79,7 +95,11 @@ func (e *Endpoint) home(ctx context.Context, req Request, authorization string) 
 		return resp, nil
 	}
 	speaksHTTP := errors.As(err, new(tls.RecordHeaderError))
-	if allowed := e.PlainHTTP || reachOf(hostname(e.Host)) == loopback; !allowed || IsTLS(err) || ctx.Err() != nil {
+	if allowed && speaksHTTP {
+		e.scheme.CompareAndSwap(nil, new("http"))
+	}
+	probed()
+	if !allowed || IsTLS(err) || ctx.Err() != nil {
 		if speaksHTTP {
 			err = fmt.Errorf("%w: %s speaks no TLS", ErrPlainHTTP, e.Host)
 		}

@@ -54,7 +54,7 @@ func planLines(plan *manifest.Plan) []string {
 // mapArguments are the values of --map that a plan amounts to.
 func mapArguments(plan *manifest.Plan) []string {
 	var targets ordered[string, string]
-	for _, rule := range plan.Map() {
+	for _, rule := range plan.Map {
 		from, to, _ := strings.Cut(rule.String(), "=")
 		targets.add(from, to)
 	}
