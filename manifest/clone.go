@@ -18,6 +18,10 @@ func (r *rewriter) clone() (*survey, error) {
 	if !r.opts.clones() {
 		return s, nil
 	}
+	if len(s.windows) == 0 && r.droppedWindows {
+		r.object(r.opts.AllowUnmatched || r.opts.AllowNoWindows, CauseUnserved, "the platform filter leaves out every Windows child")
+		return s, nil
+	}
 	if len(s.windows) == 0 {
 		r.object(r.opts.AllowUnmatched || r.opts.AllowNoWindows, CauseNoWindows, "%s", noWindows(s))
 		return s, nil

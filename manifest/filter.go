@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -44,6 +45,7 @@ func (r *rewriter) filter() error {
 		p.OSVersion = e.osVersion()
 		if !slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool { return f.Match(p) }) {
 			r.plan.Dropped++
+			r.droppedWindows = r.droppedWindows || strings.EqualFold(p.OS, windows)
 			return nil, nil
 		}
 		images++

@@ -39,6 +39,9 @@ func (r *rewriter) judgeHosts(source, result *survey) {
 	var byReason groups[effect, platform.Host]
 	for _, f := range failures {
 		why := result.obstacle(f.machine, r.opts.Isolation)
+		if r.droppedWindows {
+			why.Message += " (the platform filter left other Windows children out)"
+		}
 		byReason.add(effect{r.opts.AllowUnmatched || served[f.of.Group], why.Cause, why.Message}, f.host(f.of.Node))
 	}
 	for e, hosts := range byReason.all() {

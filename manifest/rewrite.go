@@ -23,6 +23,8 @@ type rewriter struct {
 	root     *entry
 	plan     Plan
 	refusals []Problem
+	// droppedWindows is set where the filter, and not the image, may be why a child is missing.
+	droppedWindows bool
 	// unfiltered are the top entries as they were before Options.Platforms.
 	unfiltered []*entry
 }

@@ -28,7 +28,6 @@ var sentinels = []struct {
 	{manifest.ErrInvalid, CauseCorrupt},
 	{blob.ErrCorrupt, CauseCorrupt},
 	{layout.ErrInvalid, CauseCorrupt},
-	{layout.ErrNotArchive, CauseCorrupt},
 	{layout.ErrTaken, CauseTagExists},
 	{wire.ErrPlainHTTP, CausePlainHTTP},
 	{wire.ErrBlocked, CauseBlocked},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -71,6 +72,9 @@ func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
 	r := c.newRun(job)
 	defer r.close()
 	result := r.mirrorAll(ctx, []Job{job}, nil, nil)[0]
+	if job.Referrers && job.Source.Local() && slices.ContainsFunc(r.shelf(job.Source).items, func(it item) bool { return it.role == asOriginal }) {
+		result.Warnings = append(result.Warnings, "the source also holds uncorrected indexes, kept for their signatures; only a sync from it carries those")
+	}
 	return result, result.Err
 }
 

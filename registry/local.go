@@ -62,6 +62,16 @@ func (s *localStore) resolve(_ context.Context, identifier string) (v1.Descripto
 	return v1.Descriptor{Digest: found[0].Digest}, nil
 }
 
+// displaced names the images of other repositories that writing a tag would replace.
+func (s *localStore) displaced(tag string) (names []string) {
+	for _, desc := range s.layout.Find(s.entry(v1.Descriptor{}, tag)) {
+		if name := itemOf(desc).name; name.repository != "" && (name.host != s.name.host || name.repository != s.name.repository) {
+			names = append(names, name.entryName())
+		}
+	}
+	return names
+}
+
 func (s *shelf) openBlob(digest v1.Hash) (io.ReadSeekCloser, int64, error) {
 	file, size, err := s.layout.Blob(digest)
 	if errors.Is(err, fs.ErrNotExist) {

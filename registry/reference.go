@@ -115,6 +115,9 @@ func parseLocal(t transport, s string) (Reference, error) {
 	if match == nil || match[1] == "" {
 		return Reference{}, fmt.Errorf("write it like %sPATH or %[1]sPATH:TAG", t)
 	}
+	if path := match[1]; path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+		return Reference{}, fmt.Errorf("no shell expands ~ after %s, so write $HOME, or ./~ for a folder of that name", t)
+	}
 	ref, err := parseEntryName(match[2])
 	if err == nil && match[3] != "" {
 		ref.digest, err = v1.NewHash(match[3])

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -55,9 +56,14 @@ func newShelf(key shelfKey, concurrency int) *shelf {
 
 func (s *shelf) open(ctx context.Context) error {
 	s.opening.Do(func() {
-		if s.key.transport == inArchive {
+		switch info, err := os.Stat(s.key.path); {
+		case err == nil && info.IsDir() && s.key.transport == inArchive:
+			s.err = fmt.Errorf("that is a folder: write %s for a layout", inFolder)
+		case err == nil && !info.IsDir() && s.key.transport == inFolder:
+			s.err = fmt.Errorf("that is a file: write %s for an archive", inArchive)
+		case s.key.transport == inArchive:
 			s.layout, s.err = layout.OpenArchive(ctx, s.key.path, s.write)
-		} else {
+		default:
 			s.layout, s.err = layout.OpenFolder(s.key.path)
 		}
 		if s.err != nil {

@@ -155,6 +155,11 @@ func (t *task) deliver(ctx context.Context, root *manifest.Node, held v1.Hash) e
 		return err
 	}
 	stale := held != root.Descriptor.Digest
+	if local, ok := t.target.(*localStore); ok && stale && t.result.Target.tag != "" {
+		for _, name := range local.displaced(t.result.Target.tag) {
+			t.warn("this replaces %s, which had the same tag there; a sync keeps images apart by their full names", name)
+		}
+	}
 	if stale && t.opts.Mode == Write {
 		// Referrers come before the tag, and some registries want their subject first.
 		if err := t.push(ctx, root, t.job.Referrers); err != nil {

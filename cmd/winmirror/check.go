@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -45,6 +46,11 @@ func runCheck(s *session) error {
 	rules, err := s.resolve(rulesOf(s.Context))
 	if err != nil {
 		return err
+	}
+	for _, filter := range rules.Options.Platforms {
+		if filter.OS != "windows" || filter.Build != 0 {
+			s.warn(fmt.Sprintf("check takes only the hosts' architecture from --platform, as in windows/arm64, and filters nothing: %s does not say that alone", filter))
+		}
 	}
 	hosts := hostsToCheck(rules)
 	opts, err := s.options(refs, nil)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/winmirror/winmirror/cmd/winmirror/internal/input"
 	"github.com/winmirror/winmirror/registry"
 )
 
@@ -34,6 +35,9 @@ See what one clone would come to, and write nothing:
 func runCopy(s *session) error {
 	if s.NArg() != 2 {
 		return fmt.Errorf("copy takes two arguments, SRC and DST, and got %d: %q", s.NArg(), s.Args().Slice())
+	}
+	if err := input.CheckTarget(s.Args().Get(1)); err != nil {
+		return err
 	}
 	refs, err := s.references()
 	if err != nil {

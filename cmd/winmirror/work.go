@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,6 +68,9 @@ func (s *session) readWork() (*work, error) {
 		}
 		it.rules = resolved[key]
 		it.rules.Options.AllowNoWindows = true
+		if s.IsSet("to") && !w.to.Local() && it.Target != (registry.Reference{}) {
+			s.warn(fmt.Sprintf("%s: this image has its own target, so it goes to %s whatever --to says", it.At, it.Target))
+		}
 		if err := w.aim(it); err != nil {
 			return nil, it.At.Errorf("%w", err)
 		}
@@ -94,6 +100,12 @@ func (s *session) readItems(images []input.Image) ([]item, error) {
 			return nil, err
 		}
 		images = append(images, listed...)
+	}
+	for _, arg := range s.Args().Slice() {
+		flag := map[string]string{".yaml": "-f", ".yml": "-f", ".txt": "--images"}[strings.ToLower(filepath.Ext(arg))]
+		if _, err := os.Stat(arg); err == nil && flag != "" {
+			return nil, fmt.Errorf("%s is a file, not an image: pass it with %s", arg, flag)
+		}
 	}
 	refs, err := s.references()
 	if err != nil {

@@ -156,7 +156,7 @@ type Resolved struct {
 	Referrers bool
 	// Runtimes are those of the runtime key. The hosts of the for key have them already.
 	Runtimes []platform.Runtime
-	// Warnings are about the node files.
+	// Warnings are about the builds and the node files.
 	Warnings []string
 }
 
@@ -176,6 +176,7 @@ func (f *Files) Resolve(rules Rules) (Resolved, error) {
 			out.Options.Hosts[at] = host // named, so it must be served
 		}
 	}
+	out.Warnings = unknownBuilds(out.Options)
 	for _, path := range s.nodeFiles {
 		nodes, err := f.readNodes(path)
 		if err != nil {

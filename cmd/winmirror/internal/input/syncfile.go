@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -237,7 +238,9 @@ func (r *syncReader) readImage(node *yaml.Node, image *Image) error {
 		return source(node)
 	}
 	known := r.ruleFields(image.Rules)
-	known["source"], known["target"] = source, r.text("target", r.reference(&image.Target))
+	known["source"], known["target"] = source, r.text("target", func(text string) error {
+		return cmp.Or(CheckTarget(text), r.reference(&image.Target)(text))
+	})
 	known["tags"] = func(node *yaml.Node) error { return r.readTags(node, image) }
 	if err := r.read(node, "an image", known); err != nil {
 		return err
