@@ -74,15 +74,18 @@ func TestRangesGoStraightToTheCDNUntilItsURLExpires(t *testing.T) {
 	server := httptest.NewServer(cdn)
 	defer server.Close()
 	redirect := faults(lab.On(downloadsOf(layer), lab.Always, lab.Redirect(server.URL, "?signed")))
-	cdn.Reset(lab.Throttle(2 * mib))
+	// The first stream is slow for as long as it is the only one, however busy the machine.
+	slow := func() lab.Fault {
+		return lab.On(lab.Any, 1, lab.Trickle(func() bool { return len(cdn.Seen(lab.Any)) > 1 }))
+	}
+	cdn.Reset(slow())
 	src, _ := u.survive(layer, redirect, nil)
 	equal(u, "requests at the registry, and ranges", fmt.Sprint(src.count(downloadsOf(layer)), len(cdn.Seen(lab.Any))), "1 6")
-	if _, sent := cdn.Bytes(lab.Any); sent > layer.Size+4*mib {
-		t.Errorf("%d bytes were sent for a layer of %d", sent, layer.Size)
-	}
-
 	later := func(r *http.Request) bool { return r.Header.Get("Range") != "bytes=0-" }
-	cdn.Reset(lab.On(later, 1, lab.Refuse(403, "EXPIRED")), lab.Throttle(2*mib))
+	_, sent := cdn.Bytes(later)
+	equal(u, "bytes of the later ranges", sent, layer.Size-4*mib)
+
+	cdn.Reset(lab.On(later, 1, lab.Refuse(403, "EXPIRED")), slow())
 	src, _ = u.survive(layer, redirect, nil)
 	equal(u, "asked the registry for a new URL", src.count(downloadsOf(layer)) > 1, true)
 }
@@ -190,7 +193,7 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 			for _, kind := range [][2]string{{"GET", "/manifests/"}, {"GET", "/blobs/"}, {"HEAD", "/blobs/"}, {"POST", ""}, {"PUT", "/uploads/"}, {"PUT", "/manifests/"}} {
 				each = append(each, lab.On(lab.Request(kind[0], kind[1]), 1, fault))
 			}
-			_, dst := u.survive(sample.Noise("small", 1000), each, each, "--stall-timeout", "2s")
+			_, dst := u.survive(sample.Noise("small", 1000), each, each, "--stall-timeout", "8s")
 			equal(u, "writes of the tag", dst.count(lab.Request("PUT", "/manifests/")), 2)
 		})
 	}

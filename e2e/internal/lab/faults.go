@@ -142,6 +142,22 @@ func Throttle(rate int64) Fault {
 	}
 }
 
+// Trickle sends the answer a byte at a time until released says otherwise.
+func Trickle(released func() bool) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		next.ServeHTTP(&writer{ResponseWriter: w, write: func(b []byte) (sent int, err error) {
+			for ; sent < len(b) && !released() && err == nil; sent++ {
+				time.Sleep(20 * time.Millisecond)
+				if _, err = w.Write(b[sent : sent+1]); err == nil {
+					err = http.NewResponseController(w).Flush()
+				}
+			}
+			n, err := w.Write(b[sent:])
+			return sent + n, err
+		}}, r)
+	}
+}
+
 // BasicAuth wants a user name and password.
 func BasicAuth(username, password string) Fault {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -61,23 +62,31 @@ func serving(data []byte) http.HandlerFunc {
 	}
 }
 
-// slowToStart is serving, but a stream from the start is slow enough to be split.
-func slowToStart(data []byte) http.HandlerFunc {
+// slowToStart holds back the stream from the start, so that it gets split:
+// until another range is asked for, or for the given number of writes.
+func slowToStart(writes int, next http.HandlerFunc) http.HandlerFunc {
+	var split atomic.Bool
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Range") == "bytes=0-" {
-			w = &hesitant{ResponseWriter: w}
+			w = &hesitant{w, &split, writes}
+		} else {
+			split.Store(true)
 		}
-		serving(data)(w, r)
+		next(w, r)
 	}
 }
 
+// untilSplit is as many writes as stay within the first segment.
+const untilSplit = segmentSize/(32<<10) - 8
+
 type hesitant struct {
 	http.ResponseWriter
-	writes int
+	split *atomic.Bool
+	left  int
 }
 
 func (w *hesitant) Write(p []byte) (int, error) {
-	if w.writes++; 1 < w.writes && w.writes <= 5 {
+	if w.left--; w.left >= 0 && !w.split.Load() {
 		time.Sleep(gaugeOver)
 	}
 	return w.ResponseWriter.Write(p)
@@ -93,15 +102,15 @@ func wantContent(t *testing.T, content *Content, want []byte) {
 func TestRangesKeepTheirOrderWhenALaterOneArrivesFirst(t *testing.T) {
 	data, desc := large()
 	lastServed := make(chan struct{})
-	e := endpointFor(t, 8, func(w http.ResponseWriter, r *http.Request) {
+	e := endpointFor(t, 8, slowToStart(untilSplit, func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("Range") {
 		case "bytes=4194304-8388607":
 			<-lastServed
 		case "bytes=20971520-":
 			defer close(lastServed)
 		}
-		slowToStart(data)(w, r)
-	})
+		serving(data)(w, r)
+	}))
 	wantContent(t, downloadFrom(t, e, desc, bufferCount), data)
 	select {
 	case <-lastServed:
@@ -113,13 +122,13 @@ func TestRangesKeepTheirOrderWhenALaterOneArrivesFirst(t *testing.T) {
 func TestRangesNeedOneSlotAndNoBuffer(t *testing.T) {
 	data, desc := large()
 	for _, buffers := range []int{0, 2} {
-		wantContent(t, downloadFrom(t, endpointFor(t, 1, slowToStart(data)), desc, buffers), data)
+		wantContent(t, downloadFrom(t, endpointFor(t, 1, slowToStart(5, serving(data))), desc, buffers), data)
 	}
 }
 
 func TestDownloadThatIsClosedEarlyGivesEverythingBack(t *testing.T) {
 	data, desc := large()
-	stream := downloadFrom(t, endpointFor(t, 4, slowToStart(data)), desc, bufferCount).Stream(t.Context(), 0)
+	stream := downloadFrom(t, endpointFor(t, 4, slowToStart(untilSplit, serving(data))), desc, bufferCount).Stream(t.Context(), 0)
 	_, err := io.CopyN(io.Discard, stream, segmentSize+1)
 	if err := errors.Join(err, stream.Close()); err != nil {
 		t.Error(err)
@@ -128,13 +137,13 @@ func TestDownloadThatIsClosedEarlyGivesEverythingBack(t *testing.T) {
 
 func TestRefusedRangeFailsTheDownloadAndGivesEverythingBack(t *testing.T) {
 	data, desc := large()
-	e := endpointFor(t, 4, func(w http.ResponseWriter, r *http.Request) {
+	e := endpointFor(t, 4, slowToStart(untilSplit, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Range") == "bytes=4194304-8388607" {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		slowToStart(data)(w, r)
-	})
+		serving(data)(w, r)
+	}))
 	if _, err := downloadFrom(t, e, desc, bufferCount).ReadAll(t.Context()); !wire.HasStatus(err, http.StatusForbidden) {
 		t.Errorf("got %v, want the 403", err)
 	}
