@@ -44,11 +44,11 @@ var drivers = map[string][]string{
 		$Error`},
 }
 
-func TestTabCompletesInEveryShell(t *testing.T) {
+func TestInteropTabCompletesInEveryShell(t *testing.T) {
 	cases := []struct{ typed, want string }{
 		{"winmirror sy", "sync"},
 		{"winmirror --ver", "--version"},
-		{"winmirror copy --fore", "--foreign-layers"},
+		{"winmirror copy --forei", "--foreign-layers"},
 		{"winmirror copy oci:a:1 oci:b --dry", "--dry-run"},
 		{"winmirror --quiet sync --ima", "--images"},
 		{"winmirror check --dry", "--dry"}, // check has no such flag
