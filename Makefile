@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-FUZZTIME ?= 3s
+# A count, so that a busy machine does the same work. A duration such as 5m works too.
+FUZZTIME ?= 5000x
 
 # Static, and the same bytes wherever the same Go builds the same source.
 BUILDFLAGS = -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'

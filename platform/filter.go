@@ -24,7 +24,7 @@ type Filter struct {
 
 // containerd's own parser will not do: it fills blanks from the local machine
 // and rejects a version after a colon.
-var filterSyntax = regexp.MustCompile(`^([a-z0-9]+)(?:\(([^()]+)\))?(?:/([\w-]+)(?:/([\w.]+))?)?(?::(.+))?$`)
+var filterSyntax = regexp.MustCompile(`^([a-z0-9]+)(?:\(([^()]+)\))?(?:/([\w-]+)(?:/(\w[\w.]*))?)?(?::(.+))?$`)
 
 // ParseFilter reads OS[/ARCHITECTURE[/VARIANT]]. A Windows build may follow
 // after a colon, windows/amd64:10.0.20348, or stand in brackets as containerd

@@ -101,7 +101,7 @@ func TestFilter(t *testing.T) {
 			t.Errorf("%q keeps %q, %v; want %q", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "amd64", "linux/", "linux/amd64:20348", "windows/amd64:", "windows(20348)/amd64:20348", "windows:22H2", "a/b/c/d"} {
+	for _, text := range []string{"", "amd64", "linux/", "linux/amd64:20348", "windows/amd64:", "windows(20348)/amd64:20348", "windows:22H2", "a/b/c/d", "linux/arm/.", "linux/arm/.."} {
 		if got, err := platform.ParseFilter(text); err == nil {
 			t.Errorf("ParseFilter(%q) = %s, want an error", text, got)
 		}
