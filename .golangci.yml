@@ -42,7 +42,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: _test\.go|^e2e/
+      - path: _test\.go$
         linters: [gosec, noctx]
 
 formatters:

@@ -40,6 +40,9 @@ fuzz:
 		done; \
 	done
 
+# golangci-lint keys its cache by content but stores paths, so a cache that two
+# checkouts share reports the files of one in the other.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint:
 	@set -e; for module in . e2e; do \
 		echo "linting $$module"; \
@@ -54,4 +57,4 @@ docs:
 	cd e2e && go test -count=1 -run TestTheManual . -update
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist .cache

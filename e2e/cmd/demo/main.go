@@ -56,7 +56,7 @@ func run(binary string, shell bool) error {
 		return err
 	}
 	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(context.Background(), name, args...)
+		cmd := exec.CommandContext(context.Background(), name, args...) //nolint:gosec // our own binary, or the user's shell
 		cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = filepath.Dir(filepath.Dir(binary)), os.Stdin, os.Stdout, os.Stderr
 		cmd.Env = append(append(os.Environ(), world.Env()...),
 			"WINMIRROR_CACHE_DIR="+filepath.Join(dir, "cache"), "DOCKER_CONFIG="+dir,

@@ -44,7 +44,7 @@ func main() {
 
 func run(version string, buildFlags []string) error {
 	dist := filepath.Join(root, "dist")
-	if err := os.MkdirAll(dist, 0o755); err != nil {
+	if err := os.MkdirAll(dist, 0o755); err != nil { //nolint:gosec // a release is public
 		return err
 	}
 	var sums bytes.Buffer
@@ -63,13 +63,13 @@ func run(version string, buildFlags []string) error {
 			if err := pack(&archive, files); err != nil {
 				return err
 			}
-			if err := os.WriteFile(filepath.Join(dist, name), archive.Bytes(), 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(dist, name), archive.Bytes(), 0o644); err != nil { //nolint:gosec // a release is public
 				return err
 			}
 			fmt.Fprintf(io.MultiWriter(&sums, os.Stdout), "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
 		}
 	}
-	return os.WriteFile(filepath.Join(dist, "checksums.txt"), sums.Bytes(), 0o644)
+	return os.WriteFile(filepath.Join(dist, "checksums.txt"), sums.Bytes(), 0o644) //nolint:gosec // a release is public
 }
 
 func contents(program, system, architecture string, buildFlags []string) ([]file, error) {

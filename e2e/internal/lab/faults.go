@@ -118,7 +118,7 @@ func Without(header string) Fault {
 // Redirect sends the client to the same path at base.
 func Redirect(base, query string) Fault {
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		http.Redirect(w, r, base+r.URL.Path+query, http.StatusTemporaryRedirect)
+		http.Redirect(w, r, base+r.URL.Path+query, http.StatusTemporaryRedirect) //nolint:gosec // the test chooses base
 	}
 }
 
