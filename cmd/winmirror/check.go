@@ -43,7 +43,7 @@ func runCheck(s *session) error {
 	if err != nil {
 		return err
 	}
-	rules, err := s.resolve(rulesOf(s.Context))
+	rules, err := s.resolve(rulesOf(s.Context), true)
 	if err != nil {
 		return err
 	}

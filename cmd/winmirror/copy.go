@@ -43,7 +43,7 @@ func runCopy(s *session) error {
 	if err != nil {
 		return err
 	}
-	rules, err := s.resolve(rulesOf(s.Context))
+	rules, err := s.resolve(rulesOf(s.Context), false)
 	if err != nil {
 		return err
 	}

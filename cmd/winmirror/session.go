@@ -58,10 +58,11 @@ func (s *session) warn(warnings ...string) {
 	}
 }
 
-func (s *session) resolve(rules input.Rules) (input.Resolved, error) {
+// resolve reads rules. defaultHosts is for a command that has hosts of its own where they name none.
+func (s *session) resolve(rules input.Rules, defaultHosts bool) (input.Resolved, error) {
 	resolved, err := s.files.Resolve(rules)
 	s.warn(resolved.Warnings...)
-	if err == nil && s.IsSet("runtime") && len(rules["for"]) == 0 && (s.Command.Name != "check" || len(rules["nodes"]) > 0) {
+	if err == nil && s.IsSet("runtime") && len(rules["for"]) == 0 && (!defaultHosts || len(rules["nodes"]) > 0) {
 		s.warn("--runtime narrows --for, which is not given, so it has no effect")
 	}
 	return resolved, err

@@ -48,7 +48,9 @@ func runSync(s *session) error {
 	if err != nil {
 		return err
 	}
-	opts.Registries = w.registries
+	if opts.Registries, err = w.connections(opts); err != nil {
+		return err
+	}
 
 	ctx, end := s.begin()
 	defer end()

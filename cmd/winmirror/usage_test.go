@@ -76,3 +76,16 @@ func TestWrongUsageIsExit2WithItsCauseAndWritesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestRuntimeIsIdleWithoutHostsToNarrow(t *testing.T) {
+	inScratch(t, nil)
+	for line, idle := range map[string]bool{
+		"copy oci:pause oci:out --dry-run":             true,
+		"copy oci:pause oci:out --dry-run --for 22000": false,
+		"check oci:pause":                              false,
+	} {
+		if got := winmirror(line + " --runtime docker"); got.code != 0 || strings.Contains(got.stderr, "has no effect") != idle {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+}

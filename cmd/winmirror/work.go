@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +20,7 @@ import (
 // work is all that a sync was asked to do, read and checked, with no registry asked yet.
 type work struct {
 	to         registry.Mirror
-	registries map[string]registry.Connection
+	registries map[string]input.Registry
 	items      []item
 }
 
@@ -43,7 +44,7 @@ func (s *session) readWork() (*work, error) {
 			return nil, err
 		}
 	}
-	w := &work{to: file.To}
+	w := &work{to: file.To, registries: file.Registries}
 	if s.IsSet("to") {
 		if w.to, err = registry.ParseMirror(s.String("to")); err != nil {
 			return nil, fmt.Errorf("--to: %w", err)
@@ -59,7 +60,7 @@ func (s *session) readWork() (*work, error) {
 		rules := file.Defaults.Overlay(it.Rules, flags)
 		key := fmt.Sprintf("%q", rules)
 		if _, ok := resolved[key]; !ok {
-			if resolved[key], err = s.resolve(rules); err != nil {
+			if resolved[key], err = s.resolve(rules, false); err != nil {
 				if len(it.Rules) == 0 && len(file.Defaults) == 0 {
 					return nil, err // the flags alone are to blame
 				}
@@ -75,22 +76,30 @@ func (s *session) readWork() (*work, error) {
 			return nil, it.At.Errorf("%w", err)
 		}
 	}
-	return w, w.connect(file.Registries)
+	return w, nil
 }
 
-// connect takes the settings of the registries that the work will reach.
-func (w *work) connect(listed map[string]input.Registry) (err error) {
-	w.registries = map[string]registry.Connection{}
-	for _, ref := range slices.Concat(w.references()) {
-		host := ref.Registry()
-		if _, done := w.registries[host]; done || listed[host] == nil {
-			continue
-		}
-		if w.registries[host], err = listed[host](); err != nil {
-			return err
+// connections gives the settings of the listed registries that the work will
+// reach. A side that has a login from its flags needs none of theirs.
+func (w *work) connections(flags registry.Options) (map[string]registry.Connection, error) {
+	sources, targets := w.references()
+	wantsLogin := map[string]bool{}
+	for _, ref := range sources {
+		wantsLogin[ref.Registry()] = flags.Source.Auth == nil
+	}
+	for _, ref := range targets {
+		wantsLogin[ref.Registry()] = wantsLogin[ref.Registry()] || flags.Target.Auth == nil
+	}
+	connections := map[string]registry.Connection{}
+	for _, host := range slices.Sorted(maps.Keys(wantsLogin)) {
+		if connect := w.registries[host]; connect != nil {
+			var err error
+			if connections[host], err = connect(wantsLogin[host]); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return nil
+	return connections, nil
 }
 
 func (s *session) readItems(images []input.Image) ([]item, error) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/winmirror/winmirror/registry"
 )
 
 func TestAnImagesKeyReplacesTheDefaultAndAFlagReplacesBoth(t *testing.T) {
@@ -46,6 +48,28 @@ func TestARepeatedImageIsSyncedOnce(t *testing.T) {
 	}
 }
 
+func connectionsOf(t *testing.T, s *session) (map[string]registry.Connection, error) {
+	t.Helper()
+	w, err := s.readWork()
+	must(t, err)
+	opts, err := s.options(w.references())
+	must(t, err)
+	return w.connections(opts)
+}
+
+func TestALoginFromFlagsStandsInForTheFilesOnItsOwnSide(t *testing.T) {
+	inScratch(t, map[string]string{"sync.yaml": "registries: {b.example: {plain-http: true, username: ci, password-env: WINMIRROR_UNSET}}"})
+	for source, wantsVariable := range map[string]bool{"a.example/pause": false, "b.example/pause": true} {
+		instead(t, "sync -f sync.yaml --to b.example/mirror --dest-username me --dest-password-stdin "+source, "secret", func(s *session) error {
+			got, err := connectionsOf(t, s)
+			if (err != nil) != wantsVariable || (err == nil && !got["b.example"].PlainHTTP) {
+				t.Errorf("from %s: got %+v, %v", source, got, err)
+			}
+			return nil
+		})
+	}
+}
+
 func TestOnlyTheRegistriesInUseNeedTheirSecrets(t *testing.T) {
 	for settings, want := range map[string]string{
 		"{username: ci, password-env: WINMIRROR_UNSET}": "sync.yaml, line 3: password-env: the environment variable WINMIRROR_UNSET is not set",
@@ -56,7 +80,7 @@ func TestOnlyTheRegistriesInUseNeedTheirSecrets(t *testing.T) {
 			t.Errorf("%s: got %+v, want exit 2 with %q", settings, got, want)
 		}
 		instead(t, "sync -f sync.yaml --to oci-archive:out.tar", "", func(s *session) error {
-			if _, err := s.readWork(); err != nil {
+			if _, err := connectionsOf(t, s); err != nil {
 				t.Errorf("%s, into an archive: %v", settings, err)
 			}
 			return nil
@@ -68,10 +92,10 @@ func TestTheRegistriesOfBothSidesGetTheirSettings(t *testing.T) {
 	inScratch(t, map[string]string{"sync.yaml": "registries: {a.example: {insecure: true}, b.example: {plain-http: true}}"})
 	for _, line := range []string{"a.example/pause --to b.example", "--from oci:pause --to b.example"} {
 		instead(t, "sync -f sync.yaml "+line, "", func(s *session) error {
-			w, err := s.readWork()
+			got, err := connectionsOf(t, s)
 			must(t, err)
-			if w.registries["a.example"].Insecure != strings.Contains(line, "a.example") || !w.registries["b.example"].PlainHTTP {
-				t.Errorf("%s: got %+v", line, w.registries)
+			if got["a.example"].Insecure != strings.Contains(line, "a.example") || !got["b.example"].PlainHTTP {
+				t.Errorf("%s: got %+v", line, got)
 			}
 			return nil
 		})

@@ -30,7 +30,7 @@ type SyncFile struct {
 // Registry connects to an entry of "registries". It looks for the password and
 // the certificates only then: one file serves both ends of an air gap, and
 // neither end has the other's secrets.
-type Registry func() (registry.Connection, error)
+type Registry func(withLogin bool) (registry.Connection, error)
 
 type syncReader struct {
 	document
@@ -206,8 +206,11 @@ func (r *syncReader) readConnection(p pair) (Registry, error) {
 	if (c.Username == "") != (variable == "") {
 		return nil, at.Errorf("%s needs both username and password-env, or neither", p.name)
 	}
-	return func() (registry.Connection, error) {
-		if c.Password = os.Getenv(variable); variable != "" && c.Password == "" {
+	return func(withLogin bool) (registry.Connection, error) {
+		c := c
+		if !withLogin {
+			c.Username = ""
+		} else if c.Password = os.Getenv(variable); variable != "" && c.Password == "" {
 			return registry.Connection{}, at.Errorf("password-env: the environment variable %s is not set", variable)
 		}
 		connection, err := r.files.Connect(c)

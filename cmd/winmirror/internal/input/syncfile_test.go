@@ -47,7 +47,7 @@ func connected(t *testing.T, file SyncFile, host string) registry.Connection {
 	if file.Registries[host] == nil {
 		t.Fatalf("%s is not among the registries", host)
 	}
-	connection, err := file.Registries[host]()
+	connection, err := file.Registries[host](true)
 	if err != nil {
 		t.Fatal(err)
 	}
