@@ -79,6 +79,30 @@ func TestASecondRunIsOneHeadOnEachSide(t *testing.T) {
 	dst.holds("library:1", first.digest())
 }
 
+func TestLargeLayersAreLookedForWhileTheConfigsAreRead(t *testing.T) {
+	u := newUser(t)
+	src, dst, from, to := u.pair(sample.Base(sample.Server2022, large()))
+	lookedFor, asked := lab.Request("HEAD", large().Digest.Hex), make(chan struct{})
+	dst.Reset(lab.On(lookedFor, 1, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		close(asked)
+		next.ServeHTTP(w, r)
+	}))
+	src.Reset(lab.On(lab.Request("GET", "/blobs/"), lab.Always, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		select {
+		case <-asked:
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	}))
+	dst.holds("app:1", u.run(0, "copy", from, to, "--map", "20348=22000").digest())
+	equal(u, "times asked", dst.count(lookedFor), 1)
+
+	dst.Reset()
+	u.run(0, "copy", from, to, "--map", "20348=22000", "--no-cache")
+	u.run(0, "copy", from, dst.ref("app:2"), "--map", "20348=22000", "--dry-run")
+	equal(u, "times asked with nothing to write", dst.count(lookedFor), 0)
+}
+
 func TestABrokenCacheCostsTimeOnly(t *testing.T) {
 	u := newUser(t)
 	_, dst, from, to := u.pair(sample.Pause())

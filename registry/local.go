@@ -62,7 +62,10 @@ func (s *localStore) resolve(_ context.Context, identifier string) (v1.Descripto
 	return v1.Descriptor{Digest: found[0].Digest}, nil
 }
 
-// displaced names the images of other repositories that writing a tag would replace.
+func (s *localStore) fetch(ctx context.Context, identifier string) (v1.Descriptor, error) {
+	return s.resolve(ctx, identifier)
+}
+
 func (s *localStore) displaced(tag string) (names []string) {
 	for _, desc := range s.layout.Find(s.entry(v1.Descriptor{}, tag)) {
 		if name := itemOf(desc).name; name.repository != "" && (name.host != s.name.host || name.repository != s.name.repository) {

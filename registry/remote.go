@@ -150,6 +150,9 @@ func (s *remoteStore) putManifest(ctx context.Context, node *manifest.Node) erro
 	return s.publish(ctx, node, "", asImage)
 }
 
+// displaced finds none, since each repository has tags of its own.
+func (s *remoteStore) displaced(string) []string { return nil }
+
 func (s *remoteStore) publish(ctx context.Context, node *manifest.Node, tag string, _ role) error {
 	digest, identifier := node.Descriptor.Digest, tag
 	if tag == "" {

@@ -28,6 +28,8 @@ type scheduler struct {
 	large *semaphore.Weighted
 	// manifests and blobs say whether the repository lacked the content.
 	manifests, blobs flight.Group[placed, bool]
+	// present says whether the repository had a blob when it was first asked.
+	present flight.Group[placed, bool]
 	// holders has, for a whole site, a repository that has the blob.
 	holders flight.Group[placed, string]
 }
@@ -92,7 +94,7 @@ func (s *scheduler) blob(ctx context.Context, via route, desc v1.Descriptor) (bo
 	here := via.to.place()
 	onSite := placed{place{site: here.site}, desc.Digest}
 	lacked, _, err := s.blobs.Do(ctx, placed{here, desc.Digest}, func() (bool, error) {
-		if has, err := via.to.hasBlob(ctx, desc); has || err != nil {
+		if has, err := s.has(ctx, via.to, desc); has || err != nil {
 			if has {
 				s.holders.Offer(onSite, here.repository)
 			}
@@ -107,6 +109,11 @@ func (s *scheduler) blob(ctx context.Context, via route, desc v1.Descriptor) (bo
 		return true, s.move(ctx, via, desc, holder)
 	})
 	return lacked, err
+}
+
+func (s *scheduler) has(ctx context.Context, to store, desc v1.Descriptor) (bool, error) {
+	has, _, err := s.present.Do(ctx, placed{to.place(), desc.Digest}, func() (bool, error) { return to.hasBlob(ctx, desc) })
+	return has, err
 }
 
 // likelyHolder guesses at a repository to mount from, before this run knows of one.

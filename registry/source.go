@@ -55,13 +55,12 @@ func (r *run) openSource(ctx context.Context, ref Reference) (*source, error) {
 // resolve finds the image's digest, unless opening it did. Where the manifest
 // will be read and the cache has never met the image, one GET does both.
 func (s *source) resolve(willRead bool) (err error) {
-	remote, isRemote := s.store.(*remoteStore)
-	if !isRemote {
+	if s.root.Digest != (v1.Hash{}) {
 		return nil
 	}
-	find, met := remote.resolve, s.cache.Met(s.ref.String())
+	find, met := s.store.resolve, s.cache.Met(s.ref.String())
 	if willRead && !met {
-		find = remote.fetch
+		find = s.store.fetch
 	}
 	if s.root, err = find(s.ctx, s.ref.identifier()); err != nil {
 		return err

@@ -18,6 +18,8 @@ type store interface {
 	// resolve finds the manifest that a tag or digest names. The descriptor
 	// has its digest, and its Data where finding it meant reading it.
 	resolve(ctx context.Context, identifier string) (v1.Descriptor, error)
+	// fetch is resolve for a caller that will read the manifest next.
+	fetch(ctx context.Context, identifier string) (v1.Descriptor, error)
 	readManifest(ctx context.Context, digest v1.Hash) ([]byte, error)
 	readBlob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
 	// referrers lists the manifests whose subject is digest. Without indexed,
@@ -29,6 +31,8 @@ type store interface {
 	// putBlob mounts from another repository of the same site, if one is given and it can.
 	putBlob(ctx context.Context, content *blob.Content, mountFrom string) error
 	putManifest(ctx context.Context, node *manifest.Node) error
+	// displaced names the images of other repositories that writing a tag would replace.
+	displaced(tag string) []string
 	// publish is putManifest for the top of an image, under a tag unless that is "".
 	publish(ctx context.Context, node *manifest.Node, tag string, as role) error
 }

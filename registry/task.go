@@ -23,8 +23,6 @@ type task struct {
 }
 
 func (r *run) mirror(ctx context.Context, job Job) Result {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	source := job.Source.withDefaultTag()
 	t := &task{run: r, job: job, result: Result{Source: source, Target: job.Target.filledFrom(source)}}
 	if err := t.do(ctx); err != nil {
@@ -49,6 +47,8 @@ func (t *task) atTarget(err error) error {
 }
 
 func (t *task) do(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	if err := t.job.Rewrite.Validate(); err != nil {
 		return err
 	}
@@ -88,7 +88,15 @@ func (t *task) do(ctx context.Context) (err error) {
 		}
 	}
 
-	root, err := t.plan()
+	scout := newScout(route{t.source, t.target}, func() bool {
+		if t.opts.Mode != Write || tag == "" {
+			return false
+		}
+		held, err := tagged()
+		return err == nil && held == v1.Hash{}
+	})
+	defer func() { cancel(); scout.wait() }()
+	root, err := t.plan(scout)
 	if err != nil {
 		return err
 	}
@@ -128,8 +136,8 @@ func (t *task) holds(ctx context.Context, identifier string) (v1.Hash, error) {
 	return desc.Digest, err
 }
 
-func (t *task) plan() (*manifest.Node, error) {
-	root, plan, err := manifest.RewriteSource(t.source, t.job.Rewrite)
+func (t *task) plan(source manifest.Source) (*manifest.Node, error) {
+	root, plan, err := manifest.RewriteSource(source, t.job.Rewrite)
 	if err != nil {
 		return nil, t.atSource(err)
 	}
@@ -155,8 +163,8 @@ func (t *task) deliver(ctx context.Context, root *manifest.Node, held v1.Hash) e
 		return err
 	}
 	stale := held != root.Descriptor.Digest
-	if local, ok := t.target.(*localStore); ok && stale && t.result.Target.tag != "" {
-		for _, name := range local.displaced(t.result.Target.tag) {
+	if stale && t.result.Target.tag != "" {
+		for _, name := range t.target.displaced(t.result.Target.tag) {
 			t.warn("this replaces %s, which had the same tag there; a sync keeps images apart by their full names", name)
 		}
 	}
