@@ -40,15 +40,15 @@ func RewriteImage(image v1.Image, opts Options) (Artifact, *Plan, error) {
 
 func rewriteArtifact(top Artifact, opts Options) (Artifact, *Plan, error) {
 	source := newArtifactSource(top)
-	root, plan, err := rewrite(source, opts)
+	r, err := rewrite(source, opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	result, err := source.view(root)
+	result, err := source.view(r.root)
 	if err != nil {
 		return nil, nil, err
 	}
-	return result, plan, nil
+	return result, &r.plan, nil
 }
 
 // NewSource reads a [v1.ImageIndex] or a [v1.Image].

@@ -41,7 +41,7 @@ type Fix struct {
 // lies does not fool it. It reads only the manifests and configs that a
 // Windows host might.
 func Check(source Source, hosts []platform.Host, isolation platform.Isolation) ([]Finding, error) {
-	if err := (Options{Hosts: hosts}).Validate(); err != nil {
+	if err := (Options{Hosts: hosts, Isolation: isolation}).Validate(); err != nil {
 		return nil, err
 	}
 	root, err := (&loader{source: source, withConfigs: true}).root((*entry).mayBeWindows)
@@ -148,7 +148,7 @@ func (c checker) mend(m machine) (*Fix, *Problem) {
 
 func (c checker) try(t trial) *attempt {
 	if c.attempts[t] == nil {
-		r := rewriter{root: c.image.root.entry, opts: Options{
+		r := rewriter{source: c.image.root.entry, root: c.image.root.entry, opts: Options{
 			Hosts: []platform.Host{{Build: t.build}}, Isolation: c.isolation, FillOSVersion: t.fill, AllowUnmatched: t.partial,
 		}}
 		a := &attempt{err: r.run()}

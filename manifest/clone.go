@@ -58,7 +58,8 @@ func (r *rewriter) clone() (*survey, error) {
 // source's. On its own output a rewrite may filter out some clones only to make
 // them again, and must not move them behind those that stayed.
 func (r *rewriter) restoreOrder(entries []*entry) []*entry {
-	if len(entries) != len(r.unfiltered) {
+	unfiltered := r.source.node.entries
+	if len(entries) != len(unfiltered) {
 		return entries
 	}
 	unplaced := map[string][]*entry{}
@@ -66,7 +67,7 @@ func (r *rewriter) restoreOrder(entries []*entry) []*entry {
 		unplaced[string(e.raw)] = append(unplaced[string(e.raw)], e)
 	}
 	restored := make([]*entry, len(entries))
-	for i, e := range r.unfiltered {
+	for i, e := range unfiltered {
 		twins := unplaced[string(e.raw)]
 		if len(twins) == 0 {
 			return entries

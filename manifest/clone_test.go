@@ -243,3 +243,26 @@ func TestMapWrapsASingleManifestAndHostsDoNot(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIndexOnlyCloneThatCorrectsAFalseLabelStaysAClone(t *testing.T) {
+	source := docker.index(ltsc2022.labelled("10.0.22000.1"))
+	for _, opts := range []manifest.Options{
+		{IndexOnly: true, Map: rules("22000=20348")},
+		{IndexOnly: true, Map: rules("20348=22621"), Hosts: hosts("20348"), AllowUnmatched: true},
+	} {
+		once, plan := rewrite(t, source, opts)
+		equal(t, "clones", len(plan.Clones), 1)
+		twice, _ := rewrite(t, once, opts)
+		equal(t, "the second result", twice.rawEntries(), once.rawEntries())
+	}
+}
+
+func TestACloneThatIsMadeAgainIsNotNew(t *testing.T) {
+	opts := manifest.Options{Platforms: filters("windows:20348"), Map: rules("20348=22000")}
+	once, _ := rewrite(t, docker.index(ltsc2019, ltsc2022), opts)
+	root, _, err := manifest.RewriteSource(once, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the index and the clone are new", []bool{root.New, root.Children[1].New}, []bool{false, false})
+}

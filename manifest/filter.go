@@ -36,7 +36,6 @@ func (r *rewriter) filter() error {
 		return nil
 	}
 	before, images := r.root, 0
-	r.unfiltered = before.node.entries
 	after, err := before.mapLeaves(func(e *entry) (*entry, error) {
 		if e.isAttestation() {
 			return e, nil

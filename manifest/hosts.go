@@ -75,8 +75,13 @@ func (s *survey) obstacle(m machine, isolation platform.Isolation) Problem {
 		return Problem{CauseUnserved, fmt.Sprintf("the runtime prefers entry %d (%s, really %s) to any clone; leave that entry out",
 			picked.path[0], picked.label(), picked.real.Build)}
 	}
-	if len(s.originals(m.architecture)) == 0 {
-		return Problem{CauseUnserved, "it holds only clones or children of no known build, and neither is ever cloned; start from the original image"}
+	switch {
+	case len(s.originals(m.architecture)) > 0:
+	case slices.ContainsFunc(children, func(c *child) bool { return c.isClone }):
+		return Problem{CauseUnserved, "it holds only clones, and a clone is never cloned; start from the original image, " +
+			"or, if it was built on a clone, clear the label " + originalVersionLabel}
+	default:
+		return Problem{CauseUnserved, "it states no os.version, so there is no build to clone, and that runtime takes no entry without one; it takes a newer runtime"}
 	}
 	return Problem{CauseUnserved, "the runtime rejects the variant or os.features of the child that would start, and a clone keeps them"}
 }

@@ -160,3 +160,12 @@ func TestLossesThatAreOnlyWarnings(t *testing.T) {
 		})
 	}
 }
+
+func TestAnImageWithNothingToCloneSaysWhy(t *testing.T) {
+	opts := manifest.Options{Hosts: hosts("22621"), Isolation: platform.HostProcess}
+	hasProblem(t, refusal(t, oci.index(windows("")), opts), manifest.CauseUnserved, "states no os.version", "a newer runtime")
+
+	derived := windows("10.0.22000.0")
+	derived.inConfig = `,"config":{"Labels":{"` + originalLabel + `":"10.0.20348.169"}}`
+	hasProblem(t, refusal(t, oci.index(derived), opts), manifest.CauseUnserved, "only clones", "clear the label "+originalLabel)
+}

@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/winmirror/winmirror/platform"
@@ -51,6 +53,10 @@ func (o Options) clones() bool { return len(o.Map) > 0 || len(o.Hosts) > 0 }
 
 // Validate reports options that no image could satisfy. A rewrite calls it first.
 func (o Options) Validate() error {
+	if _, err := platform.ParseIsolation(o.Isolation.String()); err != nil {
+		return err
+	}
+	var builds []platform.Build
 	for _, rule := range o.Map {
 		if rule.From.Build == 0 {
 			return errors.New("a rule has no build to clone from")
@@ -58,10 +64,20 @@ func (o Options) Validate() error {
 		if rule.To.Build == 0 && o.Isolation != platform.HostProcess {
 			return fmt.Errorf("rule %s needs isolation hostprocess: every host would pull a clone without an os.version, and only a HostProcess container starts on them all", rule)
 		}
+		builds = append(builds, rule.From.Build, cmp.Or(rule.To.Build, rule.From.Build))
 	}
 	for _, host := range o.Hosts {
 		if host.Build == 0 {
 			return errors.New("a host has no build")
+		}
+		if slices.Contains(host.Runtimes, platform.Runtime{}) {
+			return errors.New("a host has the zero Runtime")
+		}
+		builds = append(builds, host.Build)
+	}
+	for _, build := range builds {
+		if versionOf(platform.Version{Build: build}.String()).Build == 0 {
+			return fmt.Errorf("%s is no build number of Windows 10 or later; platform.ParseVersion reads names such as 1809", build)
 		}
 	}
 	return nil

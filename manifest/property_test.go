@@ -1,7 +1,6 @@
 package manifest_test
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -102,11 +101,7 @@ func TestPropertyNothingIsLost(t *testing.T) {
 		before, after := source.rawEntries(), result.rawEntries()
 		equal(t, "the entries before the clones", after[:len(after)-len(plan.Clones)], before)
 		for _, c := range must(manifest.Inspect(result))[1:] { // which verifies every digest
-			// Of two entries for one digest the truthful one counts as the original,
-			// so an index-only clone that corrects a false label takes that role.
-			label, _ := platform.ParseOSVersion(c.Platform.OSVersion)
-			corrects := opts.IndexOnly && cmp.Or(label, c.Real).Build == c.Real.Build
-			if c.Path[0] >= len(before) && !c.Clone && !corrects {
+			if c.Path[0] >= len(before) && !c.Clone {
 				t.Errorf("the new entry %d is not known as a clone", c.Path[0])
 			}
 		}
@@ -134,6 +129,22 @@ func TestPropertyASecondRunChangesNothing(t *testing.T) {
 		once, _ := rewrite(t, drawIndex(t), opts)
 		twice, _ := rewrite(t, once, opts)
 		equal(t, "the second result", twice.rawEntries(), once.rawEntries())
+		equal(t, "digest", digestOf(twice.root), digestOf(once.root))
+	})
+}
+
+func TestPropertyWhatWasAcceptedIsAcceptedAgain(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		opts := drawCloning(t)
+		opts.AllowUnmatched = false
+		once, _, err := mirror(drawIndex(t), opts)
+		if errors.As(err, new(*manifest.RefusedError)) {
+			return
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		twice, _ := rewrite(t, once, opts)
 		equal(t, "digest", digestOf(twice.root), digestOf(once.root))
 	})
 }

@@ -10,46 +10,51 @@ import (
 // RewriteSource is [Rewrite] for callers that move content themselves: it
 // returns the result as a tree of manifests and the blobs that each needs.
 func RewriteSource(source Source, opts Options) (*Node, *Plan, error) {
-	root, plan, err := rewrite(source, opts)
+	r, err := rewrite(source, opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	return export(root, map[v1.Hash]*Node{}), plan, nil
+	// On its own output a rewrite may filter out a clone and make it again.
+	inSource := map[v1.Hash]bool{}
+	r.source.walk(func(e *entry) { inSource[e.desc.Digest] = true })
+	root := export(r.root, inSource, map[v1.Hash]*Node{})
+	root.New = r.root.desc.Digest != r.source.desc.Digest
+	return root, &r.plan, nil
 }
 
 // A rewriter carries one rewrite through its steps.
 type rewriter struct {
 	opts     Options
+	source   *entry // the root as it was read
 	root     *entry
 	plan     Plan
 	refusals []Problem
 	// droppedWindows is set where the filter, and not the image, may be why a child is missing.
 	droppedWindows bool
-	// unfiltered are the top entries as they were before Options.Platforms.
-	unfiltered []*entry
 }
 
-func rewrite(source Source, opts Options) (*entry, *Plan, error) {
+func rewrite(source Source, opts Options) (*rewriter, error) {
 	if err := opts.Validate(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	r := &rewriter{opts: opts}
 	l := &loader{source: source, withConfigs: len(opts.Platforms) > 0 || opts.FillOSVersion || opts.clones()}
 	var err error
 	if r.root, err = l.root(r.mayKeep); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	r.source = r.root
 	if err := r.filter(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	// The attestations that outlived the filter are still unread.
 	if err := l.load(r.root, 1, func(*entry) bool { return true }); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := r.run(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return r.root, &r.plan, nil
+	return r, nil
 }
 
 // run takes a loaded and filtered image through the remaining steps.
@@ -94,18 +99,18 @@ func (r *rewriter) warn(cause Cause, format string, args ...any) {
 	r.object(true, cause, format, args...)
 }
 
-func export(e *entry, seen map[v1.Hash]*Node) *Node {
+func export(e *entry, inSource map[v1.Hash]bool, seen map[v1.Hash]*Node) *Node {
 	n := e.node
 	if out := seen[n.desc.Digest]; out != nil {
 		return out
 	}
-	out := &Node{Descriptor: n.desc, Raw: n.raw, New: n.isNew()}
+	out := &Node{Descriptor: n.desc, Raw: n.raw, New: !inSource[n.desc.Digest]}
 	seen[n.desc.Digest] = out
 	for _, child := range n.entries {
 		if child.node == nil {
 			out.Blobs = append(out.Blobs, withSoundData(child.desc))
 		} else {
-			out.Children = append(out.Children, export(child, seen))
+			out.Children = append(out.Children, export(child, inSource, seen))
 		}
 	}
 	if n.isIndex() {

@@ -43,10 +43,11 @@ func (s *survey) pick(m machine, planned ...*child) *child {
 		}
 		return nil
 	}
-	return m.pickAmong(slices.Concat(s.top[m.architecture], planned, s.top[""]))
+	return m.pickFrom(s.root, planned)
 }
 
-func (m machine) pickAmong(children []*child) *child {
+func (m machine) pickFrom(index *child, planned []*child) *child {
+	children := slices.Concat(index.candidates[m.architecture], planned, index.candidates[""])
 	listed := make([]*specs.Platform, len(children))
 	for i, c := range children {
 		listed[i] = c.listed
@@ -58,7 +59,7 @@ func (m machine) pickAmong(children []*child) *child {
 	picked := children[at]
 	switch {
 	case picked.node.isIndex():
-		return m.pickAmong(picked.below)
+		return m.pickFrom(picked, nil)
 	case !picked.isWindows():
 		return nil
 	case picked.listed == nil:

@@ -46,7 +46,7 @@ type Node struct {
 	// Descriptor has the media type, size and digest of Raw.
 	Descriptor v1.Descriptor
 	Raw        []byte
-	// New is set where the rewrite made the node, so that no signature covers it.
+	// New is set where the source has no such manifest, so that no signature covers it.
 	New bool
 	// Children are the manifests that an index lists.
 	Children []*Node

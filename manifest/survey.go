@@ -56,7 +56,9 @@ type child struct {
 	*entry
 	path   []int           // its position in each index on the way; empty for a root
 	listed *specs.Platform // nil if the entry has none
-	below  []*child        // of an index
+	// candidates has an index's entries by architecture, so that a pick does not
+	// wade through the others. "" has those without a platform.
+	candidates map[string][]*child
 
 	// The rest is set for Windows images only.
 	architecture string
@@ -77,23 +79,11 @@ type survey struct {
 	root    *child
 	all     []*child            // below and including root, parents first
 	windows map[string][]*child // by architecture
-	// top has the root's entries by architecture, so that a pick does not wade
-	// through the others. "" has those without a platform.
-	top map[string][]*child
 }
 
 func surveyOf(root *entry) *survey {
-	s := &survey{windows: map[string][]*child{}, top: map[string][]*child{}}
+	s := &survey{windows: map[string][]*child{}}
 	s.root = s.add(root, nil)
-	for _, c := range s.root.below {
-		switch {
-		case c.listed == nil:
-			s.top[""] = append(s.top[""], c)
-		case c.mayBeWindows() && c.listed.Architecture != "":
-			architecture := normalArchitecture(c.listed.Architecture)
-			s.top[architecture] = append(s.top[architecture], c)
-		}
-	}
 	for _, children := range s.windows {
 		markIndexOnlyClones(children)
 	}
@@ -104,8 +94,9 @@ func (s *survey) add(e *entry, path []int) *child {
 	c := &child{entry: e, path: path, listed: e.listedPlatform()}
 	s.all = append(s.all, c)
 	if e.node.isIndex() {
+		c.candidates = map[string][]*child{}
 		for i, below := range e.node.entries {
-			c.below = append(c.below, s.add(below, append(slices.Clone(path), i)))
+			c.offer(s.add(below, append(slices.Clone(path), i)))
 		}
 		return c
 	}
@@ -121,17 +112,25 @@ func (s *survey) add(e *entry, path []int) *child {
 	return c
 }
 
+func (c *child) offer(below *child) {
+	switch {
+	case below.listed == nil:
+		c.candidates[""] = append(c.candidates[""], below)
+	case below.mayBeWindows() && below.listed.Architecture != "":
+		architecture := normalArchitecture(below.listed.Architecture)
+		c.candidates[architecture] = append(c.candidates[architecture], below)
+	}
+}
+
 // markIndexOnlyClones finds the entries that list another entry's manifest
-// under a different build. The original is the first whose label is true.
+// under a different build. Clones go last, so the original is the first, even
+// where its label is false and a clone's is true.
 func markIndexOnlyClones(children []*child) {
-	truthful := func(c *child) bool { return c.version.Build == c.real.Build }
 	originals := map[v1.Hash]*child{}
 	for _, c := range children {
-		if first := originals[c.desc.Digest]; first == nil || (!truthful(first) && truthful(c)) {
+		if originals[c.desc.Digest] == nil {
 			originals[c.desc.Digest] = c
 		}
-	}
-	for _, c := range children {
 		if original := originals[c.desc.Digest]; c.listedBuild() != original.listedBuild() {
 			c.isClone, c.real = true, cmp.Or(original.real, c.real)
 		}

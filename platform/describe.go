@@ -31,12 +31,12 @@ func DescribeHosts(hosts ...Host) []string {
 
 	var suffixes []string
 	builds, nodes := map[string][]string{}, map[[2]string][]string{} // by suffix, and by suffix and build
-	everything := Describe(Runtimes()...)
+	everything := DescribeRuntimes(Runtimes()...)
 	for _, m := range slices.SortedFunc(maps.Keys(runtimes), func(a, b machine) int {
 		return cmp.Or(cmp.Compare(a.build, b.build), cmp.Compare(a.architecture, b.architecture), cmp.Compare(a.node, b.node))
 	}) {
 		suffix, build := "", strings.TrimSuffix(m.build.String()+"/"+m.architecture, "/amd64")
-		if ranges := Describe(runtimes[m]...); !slices.Equal(ranges, everything) {
+		if ranges := DescribeRuntimes(runtimes[m]...); !slices.Equal(ranges, everything) {
 			suffix = " on " + strings.Join(ranges, ", ")
 		}
 		if builds[suffix] == nil {
@@ -69,9 +69,9 @@ func nodeList(nodes []string) string {
 	return " (" + strings.Join(nodes, ", ") + ")"
 }
 
-// Describe names the releases that runtimes cover, joining neighbouring
+// DescribeRuntimes names the releases that runtimes cover, joining neighbouring
 // ranges: "containerd 1.5.0-1.6.22", "containerd 2.3.5+", "docker".
-func Describe(runtimes ...Runtime) []string {
+func DescribeRuntimes(runtimes ...Runtime) []string {
 	sorted := slices.SortedFunc(slices.Values(runtimes), func(a, b Runtime) int {
 		if a.row != b.row {
 			return a.row - b.row

@@ -30,7 +30,7 @@ func ExampleParseHosts() {
 func ExampleParseRuntimes() {
 	runtimes, _ := platform.ParseRuntimes("containerd:1.7")
 	for _, runtime := range runtimes {
-		fmt.Println(platform.Describe(runtime))
+		fmt.Println(platform.DescribeRuntimes(runtime))
 	}
 	// Output:
 	// [containerd 1.7.0-1.7.5]

@@ -36,9 +36,9 @@ func ParseFilter(s string) (Filter, error) {
 	}
 	filter := Filter{OS: match[1], Architecture: match[3], Variant: match[4]}
 	if filter.Variant == "" && filter.Architecture != "" {
-		// x86_64 is amd64; but armhf, which stands for a variant too, stays as it is.
-		if p := platforms.Normalize(specs.Platform{OS: filter.OS, Architecture: filter.Architecture}); p.Variant == "" {
-			filter.Architecture = p.Architecture
+		// x86_64 is amd64 and armhf is arm/v7; but arm stays every variant.
+		if p := platforms.Normalize(specs.Platform{OS: filter.OS, Architecture: filter.Architecture}); p.Architecture != filter.Architecture {
+			filter.Architecture, filter.Variant = p.Architecture, p.Variant
 		}
 	}
 	if build := cmp.Or(match[2], match[5]); build != "" {

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -28,6 +29,9 @@ func ParseHosts(s string) ([]Host, error) {
 	if !strings.EqualFold(strings.TrimSpace(s), windows11) {
 		v, err := ParseVersion(s)
 		if err != nil {
+			if _, ambiguous := buildNamed(strings.ToLower(strings.TrimSpace(s))); ambiguous == nil {
+				err = fmt.Errorf("%w, or %s for every Windows 11", err, windows11)
+			}
 			return nil, err
 		}
 		return []Host{{Build: v.Build}}, nil

@@ -65,7 +65,7 @@ func TestParseRuntimes(t *testing.T) {
 		"containerd://2.0.0-rc.1+foo": "[containerd:2.0.0] containerd 2.0.0",
 	} {
 		found, err := platform.ParseRuntimes(text)
-		if got := fmt.Sprint(found, " ", strings.Join(platform.Describe(found...), ", ")); err != nil || got != want {
+		if got := fmt.Sprint(found, " ", strings.Join(platform.DescribeRuntimes(found...), ", ")); err != nil || got != want {
 			t.Errorf("ParseRuntimes(%q) = %s, %v; want %s", text, got, err, want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestFilter(t *testing.T) {
 		{},
 	}
 	for text, want := range map[string]string{
-		"linux": "0123", "linux/x86_64": "0", "linux/arm": "12", "linux/arm/v7": "2", "linux/arm64": "3", "linux/arm64/v8": "3",
+		"linux": "0123", "linux/x86_64": "0", "linux/arm": "12", "linux/arm/v7": "2", "linux/armhf": "2", "linux/armel": "1", "linux/aarch64": "3", "linux/arm64": "3", "linux/arm64/v8": "3",
 		"Windows": "45", "windows/amd64:10.0.20348": "4", "windows(10.0.20348.5)/amd64": "4", "windows:ltsc2025": "5", "windows/amd64:26100": "",
 	} {
 		filter, err := platform.ParseFilter(text)

@@ -31,8 +31,8 @@ func (r release) previous() string {
 }
 
 // Runtime is one release of a container runtime, or a range of releases that
-// pick alike. Get one from [Runtimes] or [ParseRuntimes]. Runtimes can be
-// compared with ==.
+// pick alike. Get one from [Runtimes] or [ParseRuntimes]: the zero value is
+// not valid. Runtimes can be compared with ==.
 type Runtime struct {
 	row         int // in rules
 	from, until release

@@ -52,7 +52,7 @@ its own build.`)
 	rows := [][]string{{"Runtime", "Accepts", "Takes"}}
 	for _, runtime := range platform.Runtimes() {
 		accepts, takes := runtime.Rule()
-		rows = append(rows, []string{platform.Describe(runtime)[0], accepts, takes})
+		rows = append(rows, []string{platform.DescribeRuntimes(runtime)[0], accepts, takes})
 	}
 	m.table(rows)
 	m.prose(`´docker´ is Docker with its classic image store, the default on Windows; ´docker-containerd´ is Docker with the

@@ -124,8 +124,8 @@ func (p *Page) matrix(findings []manifest.Finding) {
 }
 
 func runtimeNames(runtimes []platform.Runtime) string {
-	names := platform.Describe(runtimes...)
-	if slices.Equal(names, platform.Describe(platform.Runtimes()...)) {
+	names := platform.DescribeRuntimes(runtimes...)
+	if slices.Equal(names, platform.DescribeRuntimes(platform.Runtimes()...)) {
 		return "every runtime"
 	}
 	return strings.Join(names, ", ")
