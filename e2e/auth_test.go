@@ -86,8 +86,11 @@ func TestBasicAuth(t *testing.T) {
 	u, pause := newUser(t), sample.Pause()
 	src, dst, from, to := u.pair(pause)
 	src.Reset(lab.BasicAuth(lab.Username, lab.Password))
+	u.run(1, "copy", from, to).says("with no login")
+	u.write("config.json", fmt.Sprintf(`{"auths": {%q: {"username": "someone", "password": "stale"}}}`, src.Host))
+	u.run(1, "copy", from, to).says("with the login from Docker's config")
 	u.stdin = "wrong"
-	u.run(1, "copy", from, to, "--src-username", lab.Username, "--src-password-stdin").says("source ", "access denied", "--src-username")
+	u.run(1, "copy", from, to, "--src-username", lab.Username, "--src-password-stdin").says("source ", "access denied", "with the login that was given", "--src-username")
 	u.stdin = lab.Password
 	u.run(0, "copy", from, to, "--src-username", lab.Username, "--src-password-stdin")
 	dst.holds("app:1", pause.Digest)

@@ -145,6 +145,8 @@ func decode[T any](u *user, text string) (doc T) {
 // copyDocument is what --format json promises of an image.
 type copyDocument struct {
 	Source, Target, Digest, Status, Error string
+	Replaced                              string
+	Referrers                             int
 	Clones                                []struct{ Architecture, From, To, Digest string }
 	Warnings, Unsigned                    []string
 }

@@ -64,6 +64,7 @@ func TestReferrersFollowUnchangedDigestsOnly(t *testing.T) {
 	args := []string{"copy", from, to, "--map", "20348=22000", "--referrers", "--format", "json"}
 	doc := decode[copyDocument](u, u.run(0, args...).says("unsigned", "does not name that digest as its subject").stdout)
 	arrived(dst)
+	equal(u, "attachments, of which the source's index is none", doc.Referrers, 4)
 	equal(u, "unsigned", fmt.Sprint(doc.Unsigned), fmt.Sprint([]string{doc.Digest, doc.Clones[0].Digest}))
 	for _, digest := range doc.Unsigned {
 		equal(u, "attached to a new digest", dst.count(lab.Request("PUT", strings.Replace(digest, ":", "-", 1))), 0)
@@ -140,4 +141,53 @@ func TestAKeptIndexDoesNotGetPastPlatform(t *testing.T) {
 	u.run(0, "sync", "--to", "oci:gap", "--for", "win11", "--referrers", from)
 	u.run(0, "sync", "--from", "oci:gap", "--to", dst.Host, "--platform", "windows").says("1 image: 1 pushed")
 	dst.lacks("app@" + pause.Children[0].Digest.String())
+}
+
+func TestAKeptIndexCrossesTheGapWhileItsChildrenDo(t *testing.T) {
+	u, pause, signature := newUser(t), sample.Pause(), sample.Artifact("", nil, "signs the index")
+	src, dst, from, _ := u.pair(pause)
+	src.seed(attachedTag(pause.Digest, ".sig"), signature)
+	u.run(0, "sync", "--to", "oci:gap", "--for", "win11", "--referrers", from)
+	u.run(0, "sync", "--from", "oci:gap", "--to", "oci-archive:onward.tar")
+	// There is nothing to embed, so no child changes.
+	u.run(0, "sync", "--from", "oci-archive:onward.tar", "--to", dst.Host, "--foreign-layers", "embed").says("1 image: 1 pushed")
+	dst.holds("app@"+pause.Digest.String(), pause.Digest)
+	dst.holds(attachedTag(pause.Digest, ".sig"), signature.Digest)
+
+	later := u.registry()
+	src.seed("app:1", sample.List(pause.Children[0], sample.Small("patched", sample.Windows("10.0.20348.2113"))))
+	u.run(0, "sync", "--to", "oci:gap", "--for", "win11", "--referrers", from)
+	u.run(0, "sync", "--from", "oci:gap", "--to", later.Host).says("1 image: 1 pushed")
+	later.lacks("app@" + pause.Digest.String())
+}
+
+func TestAKeptIndexThatIsAskedForBecomesAnImage(t *testing.T) {
+	u, pause := newUser(t), sample.Pause()
+	src, dst, from, _ := u.pair(pause)
+	corrected := []string{"sync", "--to", "oci:gap", "--for", "win11", "--referrers", from}
+	u.run(0, corrected...)
+	u.run(0, "sync", "--to", "oci:gap", src.ref("app@"+pause.Digest.String())).says("1 pushed")
+	u.run(0, corrected...).says("1 unchanged")
+	u.run(0, "sync", "--from", "oci:gap", "--to", dst.Host).says("2 images")
+}
+
+func TestAnImageUnderAFallbackTagIsNoListOfReferrers(t *testing.T) {
+	for name, image := range map[string]*sample.Manifest{"an index": sample.Pause(), "a manifest": sample.Small("signed", sample.Linux("amd64"))} {
+		t.Run(name, func(t *testing.T) {
+			u, tag := newUser(t), attachedTag(image.Digest, "")
+			src, dst, from, to := u.pair(image)
+			src.seed(tag, sample.OCIIndex(sample.Artifact("application/x.signature", image, "signed")))
+			u.run(1, "copy", from, dst.ref(tag), "--referrers").says("it is the tag of an image")
+			u.run(0, "copy", from, dst.ref(tag))
+			u.run(1, "copy", from, to, "--referrers").says("it is the tag of an image")
+			dst.holds(tag, image.Digest)
+			u.run(0, "copy", dst.ref(tag), "oci:out:1", "--referrers")
+
+			inside, other := u.registry(), attachedTag(oneChild().Digest, "")
+			u.run(0, "sync", "--to", "oci:gap", dst.ref(tag), dst.seed(other, image))
+			u.run(0, "sync", "--from", "oci:gap", "--to", inside.Host)
+			inside.holds(tag, image.Digest)
+			inside.holds(other, image.Digest)
+		})
+	}
 }

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/winmirror/winmirror/e2e/internal/sample"
@@ -17,18 +20,65 @@ func TestSlipsAreCaught(t *testing.T) {
 	u.run(2, "copy", from, dst.Host).says("name the repository too")
 	u.run(2, "sync", "-f", u.write("bare.yaml", fmt.Sprintf("images: [{source: %q, target: registry.example.com}]", from))).says("line 1", "name the repository too")
 	u.run(2, "copy", from, "oci:~/mirror").says("$HOME")
+	for _, theirs := range []string{"docker-archive:pause.tar", "docker-daemon:pause:3.6", "dir:out", "ocidir://out:1"} {
+		u.run(2, "copy", from, theirs).says("another tool's", "oci-archive:FILE")
+	}
+	u.run(2, "copy", from, "pause.tar").says("write oci-archive: before")
+	u.run(2, "sync", from, "--to", "pause.tar").says("write oci-archive: before")
+	u.run(2, "sync", "-f", u.write("gzip.yaml", "to: oci-archive:out.tar.gz"), from).says("line 1", "would not be compressed")
+	u.run(2, "check", from, "-o", "json").says("here that is --format")
+	u.run(2, "check", from, "--for", "Windows 11").says("win11 for every Windows 11")
 	u.run(2, "sync", file, "--to", dst.Host).says("pass it with -f")
 	u.run(3, "copy", from, to, "--for", "win11", "--platform", "linux").says("the platform filter leaves out every Windows child")
 	u.run(3, "copy", from, to, "--for", "22000", "--platform", "windows:1809").says("the platform filter left other Windows children out")
 	dst.unwritten()
 
 	u.run(0, "sync", "-f", file, "--to", dst.ref("staging")).says("whatever --to says")
+	u.run(0, "sync", "-f", file, "--to", "oci:staged").says("'sync --from' will not send it to " + to)
 	u.run(0, "copy", from, to, "--for", "22361", "--dry-run").says("22361 is no build")
 	u.run(0, "check", from, "--platform", "windwos/arm64").says("warning: check takes only the hosts' architecture")
 
 	u.run(0, "copy", from, "oci-archive:gap.tar", "--for", "win11", "--referrers")
-	u.run(0, "copy", "oci-archive:gap.tar", "oci:folder", "--referrers").says("only a sync from it carries those")
+	u.run(0, "copy", "oci-archive:gap.tar", "oci:folder", "--referrers")
+	u.run(0, "inspect", "oci:folder@"+sample.Pause().Digest.String())
 	u.run(0, "copy", src.seed("other:1", oneChild()), "oci-archive:gap.tar").says("this replaces " + from)
 	u.run(1, "inspect", "oci:gap.tar").says("write oci-archive:")
 	u.run(1, "inspect", "oci-archive:folder").says("write oci: for a layout")
+}
+
+func TestATagThatLosesAPlatformSaysSo(t *testing.T) {
+	u := newUser(t)
+	src, _, from, to := u.pair(sample.Pause())
+	first := u.run(0, "copy", from, to, "--for", "22000").digest()
+	u.run(0, "copy", from, to, "--for", "22621", "--dry-run").says("the tag loses windows/amd64:10.0.22000,")
+	second := u.run(0, "copy", from, to, "--for", "22621").says("the tag loses windows/amd64:10.0.22000,", "The tag was "+first.String()).digest()
+
+	// A new revision of a build is no loss, and nor is a platform more.
+	src.seed("app:1", sample.List(append(sample.Pause().Children[:6], sample.Small("patched", sample.Windows("10.0.20348.2113")))...))
+	doc := decode[copyDocument](u, u.run(0, "copy", from, to, "--for", "22000,22621", "--format", "json").stdout)
+	equal(u, "warnings", len(doc.Warnings), 0)
+	equal(u, "replaced", doc.Replaced, second.String())
+}
+
+func TestAFileThatOnlyStartsLikeAnEmptyTarIsNotWrittenOver(t *testing.T) {
+	u, disk := newUser(t), strings.Repeat("\x00", 32<<10)+"CD001"
+	from := u.registry().seed("app:1", oneChild())
+	u.run(1, "copy", from, "oci-archive:"+u.write("disk.iso", disk)).says("not an OCI archive")
+	left, err := os.ReadFile(filepath.Join(u.dir, "disk.iso"))
+	u.ok(err)
+	equal(u, "the file is as it was", string(left) == disk, true)
+	u.run(0, "copy", from, "oci-archive:"+u.write("from-mktemp", ""))
+}
+
+func TestOneNameAtTwoRegistriesCrossesTheGapOnlyAsOneImage(t *testing.T) {
+	u, image := newUser(t), oneChild()
+	old, moved, inside := u.registry(), u.registry(), u.registry()
+	u.run(0, "sync", "--to", "oci:gap", old.seed("app:1", image), moved.seed("app:1", image))
+	u.run(0, "sync", "--from", "oci:gap", "--to", inside.Host)
+	inside.holds("app:1", image.Digest)
+
+	u.run(0, "sync", "--to", "oci:gap", moved.seed("app:1", sample.Pause())).says("'sync --from' will refuse them")
+	u.run(2, "sync", "--from", "oci:gap", "--to", inside.Host).says("two sources for one target", "name the images to load")
+	u.run(0, "sync", "oci:gap:"+moved.ref("app:1"), "--to", inside.Host)
+	inside.holds("app:1", sample.Pause().Digest)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -72,9 +71,6 @@ func (c *Client) Copy(ctx context.Context, job Job) (Result, error) {
 	r := c.newRun(job)
 	defer r.close()
 	result := r.mirrorAll(ctx, []Job{job}, nil, nil)[0]
-	if job.Referrers && job.Source.Local() && slices.ContainsFunc(r.shelf(job.Source).items, func(it item) bool { return it.role == asOriginal }) {
-		result.Warnings = append(result.Warnings, "the source also holds uncorrected indexes, kept for their signatures; only a sync from it carries those")
-	}
 	return result, result.Err
 }
 
@@ -94,8 +90,8 @@ func (c *Client) Sync(ctx context.Context, jobs []Job) ([]Result, error) {
 }
 
 // Read hands one image to use, for [manifest.Check], [manifest.Inspect] or a
-// rewrite. The source is valid until use returns, and an error from use
-// comes back within an [*Error], as the source's.
+// rewrite. The source is valid until use returns. An error from use comes
+// back within an [*Error], as the source's, unless it is a [*manifest.RefusedError].
 func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.Source) error) error {
 	r := c.newRun()
 	defer r.close()

@@ -43,6 +43,8 @@ func (r *run) repeats(ctx context.Context, jobs []Job) (map[int]int, error) {
 		case r.oneSpelling(first.source) == r.oneSpelling(source) && sameRules(jobs[first.position], job):
 			repeated[i] = first.position
 		case target.tag == "":
+		case source.hasDigest() && source.digest == first.source.digest && sameRules(jobs[first.position], job):
+			// One image under two names. Each may have signatures of its own.
 		default:
 			return nil, &ConflictError{First: first.position, Second: i, Target: target, Sources: [2]Reference{first.source, source}}
 		}

@@ -12,11 +12,8 @@ import (
 type Stored struct {
 	// Reference has the image's digest, and its full name if one was recorded.
 	Reference Reference
-	// Original marks a source index that was kept for its signatures' sake. It
-	// should be copied as it is, or left out where its children are to change.
-	Original bool
-	// Referrers is set where the layout holds signatures or other attachments,
-	// which Job.Referrers will find.
+	// Referrers is set where the layout holds signatures, other attachments or
+	// the indexes that they name, which Job.Referrers will find.
 	Referrers bool
 }
 
@@ -47,14 +44,14 @@ func (c *Client) contents(ctx context.Context, base Reference) ([]Stored, error)
 			attached[desc.Digest] = true
 		}
 	}
-	hasReferrers := len(attached) > 0 || slices.ContainsFunc(s.items, func(it item) bool { return it.role == asAttachment })
+	hasReferrers := len(attached) > 0 || slices.ContainsFunc(s.items, func(it item) bool { return it.role != asImage })
 
 	var images []Stored
 	for _, it := range s.items {
-		if it.role != asAttachment && (it.name != Reference{} || !attached[it.desc.Digest]) {
+		if it.role == asImage && (it.name != Reference{} || !attached[it.desc.Digest]) {
 			ref := it.name
 			ref.transport, ref.path, ref.digest = base.transport, base.path, it.desc.Digest
-			images = append(images, Stored{Reference: ref, Original: it.role == asOriginal, Referrers: hasReferrers})
+			images = append(images, Stored{Reference: ref, Referrers: hasReferrers})
 		}
 	}
 	return images, nil

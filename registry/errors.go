@@ -104,10 +104,11 @@ func found(err error) (bool, error) {
 // A causedError has a cause that could only be known where it arose.
 type causedError struct {
 	cause Cause
-	error
+	err   error
 }
 
-func (e causedError) Unwrap() error { return e.error }
+func (e causedError) Error() string { return e.err.Error() }
+func (e causedError) Unwrap() error { return e.err }
 
 func caused(cause Cause, err error) error { return causedError{cause, err} }
 

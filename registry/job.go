@@ -20,7 +20,8 @@ type Job struct {
 	Rewrite manifest.Options
 	// Referrers also copies the signatures, SBOMs and attestations of every
 	// digest that the rewrite leaves unchanged, and the source's own index
-	// where all its children are there unchanged.
+	// where all its children are there unchanged. From a layout, that takes in
+	// the indexes which it kept when it was written.
 	Referrers bool
 }
 
@@ -49,8 +50,10 @@ type Result struct {
 	Source, Target Reference
 	// Digest is the result's, which the target holds once Status is Pushed or Unchanged.
 	Digest v1.Hash
-	Status Status
-	Err    error
+	// Replaced is the digest that the tag moved from, or would, and else zero.
+	Replaced v1.Hash
+	Status   Status
+	Err      error
 	// Repeat is set where the job repeats an earlier one of a sync, whose result this is.
 	Repeat bool
 	// Plan is nil after a refusal or an early failure, and where no rewrite was

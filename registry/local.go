@@ -59,7 +59,7 @@ func (s *localStore) resolve(_ context.Context, identifier string) (v1.Descripto
 	if len(found) == 0 {
 		return v1.Descriptor{}, errNotFound
 	}
-	return v1.Descriptor{Digest: found[0].Digest}, nil
+	return v1.Descriptor{Digest: found[0].Digest, Annotations: found[0].Annotations}, nil
 }
 
 func (s *localStore) fetch(ctx context.Context, identifier string) (v1.Descriptor, error) {
@@ -68,7 +68,7 @@ func (s *localStore) fetch(ctx context.Context, identifier string) (v1.Descripto
 
 func (s *localStore) displaced(tag string) (names []string) {
 	for _, desc := range s.layout.Find(s.entry(v1.Descriptor{}, tag)) {
-		if name := itemOf(desc).name; name.repository != "" && (name.host != s.name.host || name.repository != s.name.repository) {
+		if name := itemOf(desc).name; name.repository != "" && !name.sameRepository(s.name) {
 			names = append(names, name.entryName())
 		}
 	}
@@ -165,8 +165,13 @@ func (s *localStore) publish(ctx context.Context, node *manifest.Node, tag strin
 		return err
 	}
 	entry := s.entry(node.Descriptor, tag)
-	if as != asImage {
+	if as != impliedRole(tag, entry.Digest) || as == asAttachment {
 		entry.Annotations[roleAnnotation] = string(as)
+	}
+	s.naming.Lock()
+	defer s.naming.Unlock()
+	if as == asOriginal && len(s.layout.Find(entry)) > 0 {
+		return nil // another job has just listed it, perhaps as an image
 	}
 	s.layout.Name(entry, s.noClobber && as == asImage)
 	return nil

@@ -28,7 +28,8 @@ type Options struct {
 
 	// Mode says whether to write. The default is to.
 	Mode Mode
-	// NoClobber fails an image rather than move a tag that exists.
+	// NoClobber fails an image rather than move a tag that exists. Lists of
+	// signatures and referrers still grow.
 	NoClobber bool
 
 	// Concurrency is the most requests under way to one registry on one side.

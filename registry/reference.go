@@ -52,11 +52,20 @@ func ParseReference(s string) (Reference, error) {
 	return ref, nil
 }
 
+// The prefixes of skopeo and regctl would pass for a repository on Docker Hub.
+var (
+	otherTransport = regexp.MustCompile(`(?i)^(docker-archive|docker-daemon|containers-storage|dir|ocidir):`)
+	portAndPath    = regexp.MustCompile(`^\d+/`)
+)
+
 func parseReference(s string) (Reference, error) {
 	for _, t := range []transport{inFolder, inArchive} {
 		if rest, ok := cutPrefixFold(s, string(t)); ok {
 			return parseLocal(t, rest)
 		}
+	}
+	if prefix := otherTransport.FindString(s); prefix != "" && !portAndPath.MatchString(s[len(prefix):]) {
+		return Reference{}, fmt.Errorf("%s is another tool's; here a folder is %sDIR and a tar is %sFILE", prefix, inFolder, inArchive)
 	}
 	s, _ = cutPrefixFold(s, "docker://")
 	if scheme, _, ok := strings.Cut(s, "://"); ok {
@@ -212,6 +221,10 @@ func (r Reference) WithDigest(digest v1.Hash) Reference {
 func (r Reference) Pinned(digest v1.Hash) Reference {
 	r.digest = digest
 	return r
+}
+
+func (r Reference) sameRepository(other Reference) bool {
+	return r.host == other.host && r.repository == other.repository
 }
 
 // identifier is what a source is looked up by.

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -37,15 +38,19 @@ type attacher struct {
 	next []v1.Hash // subjects that are yet to be searched
 }
 
-func (t *task) attach(ctx context.Context, root *manifest.Node) error {
+// attach reports whether the target lacked anything.
+func (t *task) attach(ctx context.Context, root *manifest.Node) (bool, error) {
 	a := &attacher{task: t, seen: map[v1.Hash]bool{}}
 	a.addTree(root)
-	if plan := t.result.Plan; root.New && plan.Dropped == 0 && plan.Embedded == 0 && !a.seen[t.source.root.Digest] {
-		if err := a.keepOriginal(ctx); err != nil {
-			return err
-		}
+	lacked, err := a.keepOriginals(ctx, root)
+	if err == nil {
+		err = a.search(ctx)
 	}
-	// An attachment can be signed in its turn.
+	return lacked || t.result.Referrers > 0, err
+}
+
+// search goes in rounds, since an attachment can be signed in its turn.
+func (a *attacher) search(ctx context.Context) error {
 	for len(a.next) > 0 {
 		if len(a.seen) > 2*maxAttachments {
 			return unread(fmt.Errorf("%w: more than %d manifests are attached to the image", manifest.ErrTooLarge, maxAttachments))
@@ -53,7 +58,7 @@ func (t *task) attach(ctx context.Context, root *manifest.Node) error {
 		subjects := a.next
 		a.next = nil
 		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(t.fanOut())
+		group.SetLimit(a.fanOut())
 		for _, subject := range subjects {
 			group.Go(func() error { return a.copyReferrers(ctx, subject) })
 			for _, suffix := range []string{".sig", ".att", ".sbom"} {
@@ -99,23 +104,6 @@ func (a *attacher) lacks() bool {
 	return a.opts.Mode == Write
 }
 
-// keepOriginal stores the source's index by digest, so that its signatures
-// have their subject.
-func (a *attacher) keepOriginal(ctx context.Context) error {
-	original, err := a.source.verbatim()
-	if err != nil {
-		return unread(err)
-	}
-	a.addTree(original)
-	if held, err := a.holds(ctx, original.Descriptor.Digest.String()); err != nil || held != (v1.Hash{}) || !a.lacks() {
-		return err
-	}
-	if err := a.push(ctx, original, false); err != nil {
-		return err
-	}
-	return a.target.publish(ctx, original, "", asOriginal)
-}
-
 type placedTag struct {
 	place
 	tag string
@@ -153,6 +141,9 @@ func listReferrers(ctx context.Context, s store, subject v1.Hash) ([]v1.Descript
 	if err != nil {
 		return nil, nil, err
 	}
+	if isImage(raw, subject) {
+		return listed, nil, errTagIsImage
+	}
 	fallback, err := layout.ParseIndex(raw)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the tag %s is %w", fallbackTag(subject), err)
@@ -160,13 +151,28 @@ func listReferrers(ctx context.Context, s store, subject v1.Hash) ([]v1.Descript
 	return slices.Concat(listed, fallback.Entries()), fallback, nil
 }
 
+var errTagIsImage = errors.New("it is the tag of an image")
+
+// isImage tells an image from a list of referrers. Some mirrors tag an image
+// that has only a digest as sha256-<hex>, which is the fallback tag.
+func isImage(raw []byte, subject v1.Hash) bool {
+	var doc struct{ Config *v1.Descriptor }
+	return json.Unmarshal(raw, &doc) == nil && (doc.Config != nil || blob.Matches(subject, raw) || len(platformsIn(raw)) > 0)
+}
+
 func (a *attacher) copyReferrers(ctx context.Context, subject v1.Hash) error {
 	wanted, _, err := listReferrers(ctx, a.source.store, subject)
-	if err != nil || len(wanted) == 0 {
+	if err != nil && !errors.Is(err, errTagIsImage) {
 		return unread(err)
+	}
+	if len(wanted) == 0 {
+		return nil
 	}
 	defer a.lockTag(fallbackTag(subject))()
 	present, fallback, err := listReferrers(ctx, a.target, subject)
+	if errors.Is(err, errTagIsImage) || (fallback != nil && a.result.Target.tag == fallbackTag(subject)) {
+		return fmt.Errorf("referrers must be listed under the tag %s here, but %w; give that image another", fallbackTag(subject), errTagIsImage)
+	}
 	if err != nil {
 		return err
 	}

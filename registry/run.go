@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winmirror/winmirror/registry/internal/cache"
@@ -114,7 +115,7 @@ func (r *run) commit(ctx context.Context, results []Result) {
 	for i := range results {
 		if result := &results[i]; result.Status == Pushed && result.Target.Local() {
 			if err := failures[r.shelf(result.Target)]; err != nil {
-				result.Status, result.Err = Failed, blame(SideTarget, result.Target, err)
+				result.Status, result.Err, result.Replaced = Failed, blame(SideTarget, result.Target, err), v1.Hash{}
 			}
 		}
 	}

@@ -39,6 +39,9 @@ type shelf struct {
 	byName map[Reference][]item // by full name, and by tag alone
 
 	referring func() (map[v1.Hash][]v1.Descriptor, error) // by subject
+	originals func() (map[v1.Hash][]original, error)
+	// naming is held while an entry is looked for and then added.
+	naming sync.Mutex
 }
 
 // An item is an entry of index.json.
@@ -50,7 +53,7 @@ type item struct {
 
 func newShelf(key shelfKey, concurrency int) *shelf {
 	s := &shelf{key: key, writers: semaphore.NewWeighted(int64(concurrency)), byName: map[Reference][]item{}}
-	s.referring = sync.OnceValues(s.findReferrers)
+	s.referring, s.originals = sync.OnceValues(s.findReferrers), sync.OnceValues(s.findOriginals)
 	return s
 }
 
@@ -87,10 +90,16 @@ func itemOf(desc v1.Descriptor) item {
 			it.name = Reference{host: name.host, repository: name.repository, tag: name.tag}
 		}
 	}
-	if it.role == asImage && attachmentTag.MatchString(it.name.tag) {
-		it.role = asAttachment
-	}
+	it.role = cmp.Or(it.role, impliedRole(it.name.tag, desc.Digest))
 	return it
+}
+
+// impliedRole is that of an entry which records none, as other tools write them.
+func impliedRole(tag string, digest v1.Hash) role {
+	if attachmentTag.MatchString(tag) && tag != fallbackTag(digest) {
+		return asAttachment
+	}
+	return asImage
 }
 
 func plainTag(desc v1.Descriptor) string {
@@ -126,10 +135,10 @@ func (s *shelf) find(ref Reference) (item, error) {
 	found := s.byName[name]
 	if ref.tag == "" {
 		found = slices.DeleteFunc(slices.Clone(s.items), func(it item) bool {
-			return it.role != asImage || (ref.repository != "" && (it.name.host != ref.host || it.name.repository != ref.repository))
+			return it.role != asImage || (ref.repository != "" && !it.name.sameRepository(ref))
 		})
 		found = preferring(found, func(it item) bool { return it.name.tag != "" })
-		found = preferring(found, func(it item) bool { return it.name.tag == defaultTag && sameRepository(found) })
+		found = preferring(found, func(it item) bool { return it.name.tag == defaultTag && oneRepository(found) })
 	}
 	found = preferring(found, func(it item) bool { return it.desc.Annotations[layout.RefName] == ref.entryName() && ref.tag != "" })
 	switch {
@@ -141,7 +150,7 @@ func (s *shelf) find(ref Reference) (item, error) {
 	return found[0], nil
 }
 
-func sameRepository(items []item) bool {
+func oneRepository(items []item) bool {
 	return !slices.ContainsFunc(items, func(it item) bool { return it.name.repository != items[0].name.repository })
 }
 

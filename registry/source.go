@@ -25,6 +25,7 @@ type source struct {
 	run   *run
 	store store
 	cache cache.Dir
+	shelf *shelf // nil for a registry
 	// ref is the image as it was asked for, with what a layout adds: its tag.
 	ref Reference
 	// name has the host and repository that the image goes by, if any.
@@ -49,7 +50,7 @@ func (r *run) openSource(ctx context.Context, ref Reference) (*source, error) {
 	}
 	ref.tag = cmp.Or(ref.tag, it.name.tag)
 	store := &localStore{shelf: shelf, side: SideSource, name: it.name}
-	return &source{ctx: ctx, run: r, store: store, ref: ref, name: it.name, root: v1.Descriptor{Digest: it.desc.Digest}}, nil
+	return &source{ctx: ctx, run: r, store: store, shelf: shelf, ref: ref, name: it.name, root: v1.Descriptor{Digest: it.desc.Digest}}, nil
 }
 
 // resolve finds the image's digest, unless opening it did. Where the manifest

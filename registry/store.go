@@ -16,7 +16,8 @@ type store interface {
 	place() place
 
 	// resolve finds the manifest that a tag or digest names. The descriptor
-	// has its digest, and its Data where finding it meant reading it.
+	// has its digest, its Data where finding it meant reading it, and the
+	// annotations of a layout's entry.
 	resolve(ctx context.Context, identifier string) (v1.Descriptor, error)
 	// fetch is resolve for a caller that will read the manifest next.
 	fetch(ctx context.Context, identifier string) (v1.Descriptor, error)
@@ -45,7 +46,7 @@ type place struct{ site, repository string }
 type role string
 
 const (
-	asImage role = ""
+	asImage role = "image"
 	// asAttachment is a signature or a list of referrers.
 	asAttachment role = "attachment"
 	// asOriginal is the source's own index, kept for the signatures that name it.

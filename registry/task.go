@@ -26,7 +26,7 @@ func (r *run) mirror(ctx context.Context, job Job) Result {
 	source := job.Source.withDefaultTag()
 	t := &task{run: r, job: job, result: Result{Source: source, Target: job.Target.filledFrom(source)}}
 	if err := t.do(ctx); err != nil {
-		t.result.Status, t.result.Err = Failed, err
+		t.result.Status, t.result.Err, t.result.Replaced = Failed, err, v1.Hash{}
 		if errors.As(err, new(*manifest.RefusedError)) {
 			t.result.Status = Refused
 		}
@@ -132,6 +132,9 @@ func (t *task) openTarget(ctx context.Context) error {
 // holds returns the digest that the target has under a tag or digest, or zero.
 func (t *task) holds(ctx context.Context, identifier string) (v1.Hash, error) {
 	desc, err := t.target.resolve(ctx, identifier)
+	if role(desc.Annotations[roleAnnotation]) == asOriginal {
+		return v1.Hash{}, nil // it is not listed as an image
+	}
 	_, err = found(err)
 	return desc.Digest, err
 }
@@ -162,25 +165,21 @@ func (t *task) deliver(ctx context.Context, root *manifest.Node, held v1.Hash) e
 	if err := t.mayReplace(held); err != nil {
 		return err
 	}
-	stale := held != root.Descriptor.Digest
-	if stale && t.result.Target.tag != "" {
-		for _, name := range t.target.displaced(t.result.Target.tag) {
-			t.warn("this replaces %s, which had the same tag there; a sync keeps images apart by their full names", name)
-		}
+	stale, losses := held != root.Descriptor.Digest, make(chan []string, 1)
+	if stale && held != (v1.Hash{}) {
+		t.result.Replaced = held
+		go func() { losses <- t.losses(ctx, held, root) }()
+	} else {
+		losses <- nil
 	}
-	if stale && t.opts.Mode == Write {
-		// Referrers come before the tag, and some registries want their subject first.
-		if err := t.push(ctx, root, t.job.Referrers); err != nil {
-			return err
-		}
+	lacked, err := t.supply(ctx, root, stale)
+	warnings := <-losses
+	if err != nil {
+		return err
 	}
-	if t.job.Referrers {
-		if err := t.attach(ctx, root); err != nil {
-			return err
-		}
-	}
+	t.result.Warnings = append(t.result.Warnings, warnings...)
 	t.result.Status = map[Mode]Status{Write: Pushed, DryRun: Planned, Compare: Stale}[t.opts.Mode]
-	if !stale && t.result.Referrers == 0 {
+	if !stale && !lacked {
 		t.result.Status = Unchanged
 	}
 	if !stale || t.opts.Mode != Write {
@@ -196,6 +195,21 @@ func (t *task) deliver(ctx context.Context, root *manifest.Node, held v1.Hash) e
 		}
 	}
 	return t.target.publish(ctx, root, tag, asImage)
+}
+
+// supply stores all that must come before the tag, and reports whether the
+// target lacked any attachment.
+func (t *task) supply(ctx context.Context, root *manifest.Node, stale bool) (bool, error) {
+	if stale && t.opts.Mode == Write {
+		// Some registries want a subject before its referrers.
+		if err := t.push(ctx, root, t.job.Referrers); err != nil {
+			return false, err
+		}
+	}
+	if !t.job.Referrers {
+		return false, nil
+	}
+	return t.attach(ctx, root)
 }
 
 func (t *task) mayReplace(held v1.Hash) error {

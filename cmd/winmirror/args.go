@@ -141,10 +141,19 @@ func wantedValue(flag cli.Flag, value string) (want string) {
 	return want
 }
 
+// theirFlags are the habits of kubectl, skopeo and crane, whose nearest spelling here would mislead.
+var theirFlags = map[string]string{
+	"o": "format", "output": "format", "json": "format", "jobs": "concurrency",
+	"tls-verify": "insecure", "src-tls-verify": "src-insecure", "dest-tls-verify": "dest-insecure",
+}
+
 func unknownFlag(known []cli.Flag, f typedFlag) error {
 	if strings.HasSuffix(f.name(), "password") || strings.HasSuffix(f.name(), "creds") {
 		return fmt.Errorf("unknown flag %s: other users could read a password in an argument, so pass --src-password-stdin or --dest-password-stdin, or set $%s or $%s",
 			f.spelling, envVar(sourceSide+"password"), envVar(targetSide+"password"))
+	}
+	if ours := theirFlags[f.name()]; findFlag(known, ours) != nil {
+		return fmt.Errorf("unknown flag %s; here that is --%s", f.spelling, ours)
 	}
 	if nearest := cli.SuggestFlag(known, f.name(), true); nearest != "" {
 		return fmt.Errorf("unknown flag %s; the nearest is %s", f.spelling, nearest)

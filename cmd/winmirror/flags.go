@@ -87,7 +87,7 @@ func rulesOf(c *cli.Context) input.Rules {
 func writeFlags() []cli.Flag {
 	return []cli.Flag{
 		switchFlag(transferCategory, "dry-run", "show the plan and the final digest, and write nothing"),
-		switchFlag(transferCategory, "no-clobber", "fail rather than move a tag that exists"),
+		switchFlag(transferCategory, "no-clobber", "fail rather than move a tag that exists; lists of signatures still grow"),
 		&cli.StringFlag{
 			Category: transferCategory, Name: "chunk-size", EnvVars: []string{envVar("chunk-size")},
 			Usage: "upload in requests of at most `SIZE`, such as 4MiB, for proxies that cap bodies",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/winmirror/winmirror/cmd/winmirror/internal/display"
 	"github.com/winmirror/winmirror/registry"
 )
 
@@ -61,12 +62,16 @@ func runSync(s *session) error {
 			s.console.Synced(result)
 		}
 	}
-	results, err := w.do(ctx, registry.NewClient(opts), opts)
+	client := registry.NewClient(opts)
+	results, err := w.do(ctx, client, opts)
 	moved := meter.Stop()
 	if err != nil {
 		return err
 	}
 
+	if w.to.Local() {
+		s.warn(clashes(ctx, client, w.to)...)
+	}
 	changed := map[registry.Mode]registry.Status{registry.Write: registry.Pushed, registry.DryRun: registry.Planned, registry.Compare: registry.Stale}[opts.Mode]
 	s.showFailures(ctx, results)
 	s.console.Summary(results, changed, moved)
@@ -111,6 +116,9 @@ func (w *work) do(ctx context.Context, client *registry.Client, opts registry.Op
 		first, second := x.origins[conflict.First], x.origins[conflict.Second]
 		if first != second {
 			err = fmt.Errorf("%w (the first is from %s)", err, first)
+		}
+		if source := conflict.Sources[1]; source.Local() {
+			err = fmt.Errorf("%w; in place of --from, name the images to load, as in %s", err, display.Asked(source))
 		}
 		return nil, second.Errorf("%w", err)
 	}

@@ -99,10 +99,14 @@ func scan(file io.ReadSeeker) (map[string]member, error) {
 		}
 	}
 	maps.Copy(members, linked)
-	if _, ok := members[specs.ImageIndexFile]; !ok && len(members) > 0 {
-		return nil, fmt.Errorf("%w: it has no %s at its top", ErrNotArchive, specs.ImageIndexFile)
+	if _, ok := members[specs.ImageIndexFile]; ok {
+		return members, nil
 	}
-	return members, nil
+	// Only an empty file may be written over: a disk image starts as an empty tar does.
+	if size, err := file.Seek(0, io.SeekEnd); err != nil || size == 0 {
+		return members, err
+	}
+	return nil, fmt.Errorf("%w: it has no %s at its top", ErrNotArchive, specs.ImageIndexFile)
 }
 
 func cleanName(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }

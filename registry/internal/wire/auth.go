@@ -142,6 +142,19 @@ func (a *authorizer) credentials(ctx context.Context, e *Endpoint) (*authn.AuthC
 	return stored, nil
 }
 
+// describe says which login was used, without the user name, which may be a token.
+func (a *authorizer) describe(e *Endpoint) string {
+	a.storedMu.Lock()
+	defer a.storedMu.Unlock()
+	switch {
+	case a.stored == nil || *a.stored == authn.AuthConfig{}:
+		return "no login"
+	case e.Auth != nil:
+		return "the login that was given"
+	}
+	return "the login from Docker's config"
+}
+
 func readCredentials(ctx context.Context, config Config) (*authn.AuthConfig, error) {
 	auth := config.Auth
 	if auth == nil {

@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -163,6 +164,9 @@ func (e *Endpoint) Send(ctx context.Context, req Request) (*http.Response, error
 		e.limiter.throttle(started, status.RetryAt)
 	} else if err == nil || status != nil {
 		e.limiter.answered()
+	}
+	if HasStatus(err, http.StatusUnauthorized) && !e.outside {
+		err = fmt.Errorf("%w, with %s", err, e.auth.describe(e))
 	}
 	return resp, err
 }

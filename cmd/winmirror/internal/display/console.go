@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/sirupsen/logrus"
 
 	"github.com/winmirror/winmirror/manifest"
@@ -84,6 +85,9 @@ func (c *Console) Copied(result registry.Result, moved string) {
 		c.note(target + " is up to date")
 	case registry.Pushed:
 		c.note(fmt.Sprintf("Pushed %s%s (%s)", target, attachments(result), moved))
+		if result.Replaced != (v1.Hash{}) {
+			c.note("The tag was " + result.Replaced.String())
+		}
 	default:
 		c.note("Dry run: nothing was written to " + target)
 	}

@@ -22,6 +22,7 @@ type copyDocument struct {
 	Source    string          `json:"source"`
 	Target    string          `json:"target"`
 	Digest    string          `json:"digest"`
+	Replaced  v1.Hash         `json:"replaced,omitzero"`
 	Status    registry.Status `json:"status"`
 	Clones    []cloneDocument `json:"clones"`
 	Map       []string        `json:"map,omitempty"`
@@ -40,7 +41,7 @@ type cloneDocument struct {
 
 func newCopyDocument(result registry.Result, inputWarnings []string) copyDocument {
 	doc := copyDocument{
-		Image: Asked(result.Source), Source: result.Source.String(), Target: result.Target.String(), Status: result.Status,
+		Image: Asked(result.Source), Source: result.Source.String(), Target: result.Target.String(), Replaced: result.Replaced, Status: result.Status,
 		Clones: []cloneDocument{}, Referrers: result.Referrers, Unsigned: result.Unsigned, Warnings: append([]string{}, inputWarnings...),
 	}
 	if digest := result.Source.Digest(); digest != (v1.Hash{}) {
@@ -128,7 +129,7 @@ func (p *Page) CheckJSON(checkups []Checkup, inputWarnings []string) error {
 		for _, f := range c.Findings {
 			result := findingDocument{
 				Image: c.Image, Host: platform.Version{Build: f.Host.Build}.String(), Architecture: f.Host.Architecture,
-				Runtime: f.Runtime.String(), Releases: platform.Describe(f.Runtime)[0], Node: f.Host.Node, Verdict: f.Verdict, Reason: explanation(f),
+				Runtime: f.Runtime.String(), Releases: platform.DescribeRuntimes(f.Runtime)[0], Node: f.Host.Node, Verdict: f.Verdict, Reason: explanation(f),
 			}
 			if f.Picked != nil {
 				result.Picked = &pickedDocument{0, f.Picked.Descriptor.Digest, f.Picked.Platform.OSVersion, f.Picked.Real.String()}

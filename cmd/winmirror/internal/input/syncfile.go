@@ -116,7 +116,7 @@ func (r *syncReader) readTo(text string) (err error) {
 	if ref, err := registry.ParseReference(text); err == nil && ref.Local() {
 		text = ref.WithPath(r.path(ref.Path())).String()
 	}
-	r.out.To, err = registry.ParseMirror(text)
+	r.out.To, err = ParseTo(text)
 	return err
 }
 

@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/containerd/platforms"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/winmirror/winmirror/manifest"
+	"github.com/winmirror/winmirror/platform"
+	"github.com/winmirror/winmirror/registry/internal/blob"
+)
+
+// losses are warnings of what goes when the tag moves from held to root. A
+// result depends on its source and rules alone, so a run with fewer rules than
+// the last takes clones away from the hosts that use them.
+func (t *task) losses(ctx context.Context, held v1.Hash, root *manifest.Node) (warnings []string) {
+	for _, name := range t.target.displaced(t.result.Target.tag) {
+		warnings = append(warnings, fmt.Sprintf("this replaces %s, which had the same tag there; a sync keeps images apart by their full names", name))
+	}
+	if len(warnings) > 0 || !root.Descriptor.MediaType.IsIndex() {
+		return warnings
+	}
+	// An old index that cannot be read is no reason to keep it.
+	raw, err := t.target.readManifest(ctx, held)
+	if err != nil || !blob.Matches(held, raw) {
+		return nil
+	}
+	covered := map[platform.Filter]bool{}
+	cover(root, covered)
+	var lost []string
+	for _, listed := range platformsIn(raw) {
+		if !covered[listed] {
+			lost, covered[listed] = append(lost, listed.String()), true
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the tag loses %s, which its old index has; every run starts from the source, so give all the rules each time", strings.Join(lost, ", "))}
+}
+
+// cover notes the platforms that an index lists at any depth, with and without their builds.
+func cover(index *manifest.Node, covered map[platform.Filter]bool) {
+	for _, listed := range platformsIn(index.Raw) {
+		covered[listed] = true
+		listed.Build = 0
+		covered[listed] = true
+	}
+	for _, child := range index.Children {
+		if child.Descriptor.MediaType.IsIndex() {
+			cover(child, covered)
+		}
+	}
+}
+
+// platformsIn gives the platform of each entry that has one, without its revision.
+func platformsIn(index []byte) (all []platform.Filter) {
+	var doc struct {
+		Manifests []struct{ Platform specs.Platform }
+	}
+	_ = json.Unmarshal(index, &doc) // what is no index lists none
+	for _, entry := range doc.Manifests {
+		if os := entry.Platform.OS; os != "" && os != "unknown" {
+			p := platforms.Normalize(entry.Platform)
+			version, _ := platform.ParseOSVersion(p.OSVersion)
+			all = append(all, platform.Filter{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, Build: version.Build})
+		}
+	}
+	return all
+}
