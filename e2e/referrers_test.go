@@ -5,6 +5,8 @@ import (
 	"io"
 	"log"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -169,6 +171,9 @@ func TestAKeptIndexThatIsAskedForBecomesAnImage(t *testing.T) {
 	u.run(0, "sync", "--to", "oci:gap", src.ref("app@"+pause.Digest.String())).says("1 pushed")
 	u.run(0, corrected...).says("1 unchanged")
 	u.run(0, "sync", "--from", "oci:gap", "--to", dst.Host).says("2 images")
+
+	u.run(0, "copy", "oci:gap:"+from, dst.ref("alone"), "--referrers")
+	dst.holds("alone@"+pause.Digest.String(), pause.Digest)
 }
 
 func TestAnImageUnderAFallbackTagIsNoListOfReferrers(t *testing.T) {
@@ -190,4 +195,35 @@ func TestAnImageUnderAFallbackTagIsNoListOfReferrers(t *testing.T) {
 			inside.holds(other, image.Digest)
 		})
 	}
+}
+
+func TestAKeptIndexCrossesTheGapThoughANestedOneChanged(t *testing.T) {
+	u, bare := newUser(t), sample.Windows("")
+	nested := sample.OCIIndex(sample.OCIIndex(
+		sample.Small("2019", sample.Windows(sample.Server2019)).ListedAs(bare), sample.Small("2022", sample.Windows(sample.Server2022)).ListedAs(bare),
+	))
+	_, dst, from, _ := u.pair(nested)
+	u.run(0, "sync", "--to", "oci:gap", "--fill-os-version", "--referrers", from).says("these digests are new")
+	u.run(0, "sync", "--from", "oci:gap", "--to", dst.Host)
+	dst.holds("app@"+nested.Digest.String(), nested.Digest)
+}
+
+func TestADamagedKeptIndexFailsItsOwnRepositoryOnly(t *testing.T) {
+	u, pause := newUser(t), sample.Pause()
+	src, dst, from, _ := u.pair(pause)
+	u.run(0, "sync", "--to", "oci:gap", "--for", "22000", "--referrers", from, src.seed("other:1", oneChild()))
+	u.ok(os.Remove(filepath.Join(u.dir, "gap", "blobs", "sha256", pause.Digest.Hex)))
+	u.run(1, "sync", "--from", "oci:gap", "--to", dst.Host).says("1 pushed", "1 failed", "the uncorrected index "+pause.Digest.String())
+	dst.holds("other@"+oneChild().Digest.String(), oneChild().Digest)
+}
+
+func TestAReferrerMayHaveAPlatform(t *testing.T) {
+	u, linux := newUser(t), sample.Linux("amd64")
+	image := sample.Small("listed", linux)
+	src, dst, from, to := u.pair(image)
+	sbom := sample.Artifact("application/spdx+json", image, "sbom")
+	src.seed(attachedTag(image.Digest, ""), sample.OCIIndex(sbom.ListedAs(linux)))
+	u.run(0, "copy", from, to, "--referrers")
+	equal(u, "referrers", u.referrers(dst.Host, image.Digest), digestSet(sbom.Digest))
+	u.run(0, "copy", from, to, "--referrers").says("up to date")
 }

@@ -34,7 +34,9 @@ func TestSlipsAreCaught(t *testing.T) {
 	dst.unwritten()
 
 	u.run(0, "sync", "-f", file, "--to", dst.ref("staging")).says("whatever --to says")
-	u.run(0, "sync", "-f", file, "--to", "oci:staged").says("'sync --from' will not send it to " + to)
+	equal(u, "a warning where the name is kept", strings.Contains(u.run(0, "sync", "-f", file, "--to", "oci:staged").stderr, "warning"), false)
+	renaming := u.write("renaming.yaml", fmt.Sprintf("images: [{source: %q, target: %q}]", from, dst.ref("rke2-app:1")))
+	u.run(0, "sync", "-f", renaming, "--to", "oci:staged").says("'sync --from' will not send it to " + dst.ref("rke2-app:1"))
 	u.run(0, "copy", from, to, "--for", "22361", "--dry-run").says("22361 is no build")
 	u.run(0, "check", from, "--platform", "windwos/arm64").says("warning: check takes only the hosts' architecture")
 
@@ -58,6 +60,10 @@ func TestATagThatLosesAPlatformSaysSo(t *testing.T) {
 	doc := decode[copyDocument](u, u.run(0, "copy", from, to, "--for", "22000,22621", "--format", "json").stdout)
 	equal(u, "warnings", len(doc.Warnings), 0)
 	equal(u, "replaced", doc.Replaced, second.String())
+
+	u.run(0, "copy", from, to, "--map", "20348=any", "--isolation", "hostprocess", "--force")
+	u.run(0, "copy", from, to).says("the tag loses windows/amd64 without os.version,")
+	u.run(0, "copy", src.seed("single:1", sample.Small("single", sample.Linux("amd64"))), to).says("to a single manifest from an index for linux/amd64, ")
 }
 
 func TestAFileThatOnlyStartsLikeAnEmptyTarIsNotWrittenOver(t *testing.T) {

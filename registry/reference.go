@@ -186,6 +186,10 @@ func (r Reference) Registry() string {
 	return r.host
 }
 
+// Repository returns the path within the registry, such as "library/pause". In a
+// layout or archive it is "" unless the image is named in full.
+func (r Reference) Repository() string { return r.repository }
+
 // Tag returns the tag, or "" if r has none.
 func (r Reference) Tag() string { return r.tag }
 

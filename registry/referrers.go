@@ -156,8 +156,12 @@ var errTagIsImage = errors.New("it is the tag of an image")
 // isImage tells an image from a list of referrers. Some mirrors tag an image
 // that has only a digest as sha256-<hex>, which is the fallback tag.
 func isImage(raw []byte, subject v1.Hash) bool {
-	var doc struct{ Config *v1.Descriptor }
-	return json.Unmarshal(raw, &doc) == nil && (doc.Config != nil || blob.Matches(subject, raw) || len(platformsIn(raw)) > 0)
+	var doc struct {
+		Config    *v1.Descriptor
+		Manifests []v1.Descriptor
+	}
+	runs := func(desc v1.Descriptor) bool { return desc.Platform != nil && desc.ArtifactType == "" }
+	return json.Unmarshal(raw, &doc) == nil && (doc.Config != nil || blob.Matches(subject, raw) || slices.ContainsFunc(doc.Manifests, runs))
 }
 
 func (a *attacher) copyReferrers(ctx context.Context, subject v1.Hash) error {

@@ -22,7 +22,7 @@ func (t *task) losses(ctx context.Context, held v1.Hash, root *manifest.Node) (w
 	for _, name := range t.target.displaced(t.result.Target.tag) {
 		warnings = append(warnings, fmt.Sprintf("this replaces %s, which had the same tag there; a sync keeps images apart by their full names", name))
 	}
-	if len(warnings) > 0 || !root.Descriptor.MediaType.IsIndex() {
+	if len(warnings) > 0 {
 		return warnings
 	}
 	// An old index that cannot be read is no reason to keep it.
@@ -31,31 +31,42 @@ func (t *task) losses(ctx context.Context, held v1.Hash, root *manifest.Node) (w
 		return nil
 	}
 	covered := map[platform.Filter]bool{}
-	cover(root, covered)
+	for _, listed := range platformsBelow(root) {
+		covered[listed] = true
+		if t.job.Rewrite.FillOSVersion { // an entry that gains its build is not lost
+			listed.Build = 0
+			covered[listed] = true
+		}
+	}
 	var lost []string
 	for _, listed := range platformsIn(raw) {
 		if !covered[listed] {
-			lost, covered[listed] = append(lost, listed.String()), true
+			lost, covered[listed] = append(lost, describePlatform(listed)), true
 		}
 	}
-	if len(lost) == 0 {
-		return nil
+	switch names := strings.Join(lost, ", "); {
+	case len(lost) > 0 && root.Descriptor.MediaType.IsIndex():
+		return []string{"the tag loses " + names + ", which its old index has; every run starts from the source, so give all the rules each time"}
+	case len(lost) > 1:
+		return []string{"the tag goes to a single manifest from an index for " + names}
 	}
-	return []string{fmt.Sprintf("the tag loses %s, which its old index has; every run starts from the source, so give all the rules each time", strings.Join(lost, ", "))}
+	return nil
 }
 
-// cover notes the platforms that an index lists at any depth, with and without their builds.
-func cover(index *manifest.Node, covered map[platform.Filter]bool) {
-	for _, listed := range platformsIn(index.Raw) {
-		covered[listed] = true
-		listed.Build = 0
-		covered[listed] = true
+func describePlatform(p platform.Filter) string {
+	if p.OS == "windows" && p.Build == 0 {
+		return p.String() + " without os.version"
 	}
-	for _, child := range index.Children {
-		if child.Descriptor.MediaType.IsIndex() {
-			cover(child, covered)
-		}
+	return p.String()
+}
+
+// platformsBelow is platformsIn at every depth.
+func platformsBelow(node *manifest.Node) []platform.Filter {
+	all := platformsIn(node.Raw)
+	for _, child := range node.Children {
+		all = append(all, platformsBelow(child)...)
 	}
+	return all
 }
 
 // platformsIn gives the platform of each entry that has one, without its revision.

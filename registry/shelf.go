@@ -39,7 +39,7 @@ type shelf struct {
 	byName map[Reference][]item // by full name, and by tag alone
 
 	referring func() (map[v1.Hash][]v1.Descriptor, error) // by subject
-	originals func() (map[v1.Hash][]original, error)
+	originals func() map[Reference]*originals
 	// naming is held while an entry is looked for and then added.
 	naming sync.Mutex
 }
@@ -53,7 +53,7 @@ type item struct {
 
 func newShelf(key shelfKey, concurrency int) *shelf {
 	s := &shelf{key: key, writers: semaphore.NewWeighted(int64(concurrency)), byName: map[Reference][]item{}}
-	s.referring, s.originals = sync.OnceValues(s.findReferrers), sync.OnceValues(s.findOriginals)
+	s.referring, s.originals = sync.OnceValues(s.findReferrers), sync.OnceValue(s.findOriginals)
 	return s
 }
 

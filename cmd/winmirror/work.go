@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -67,9 +68,9 @@ func (s *session) readWork() (*work, error) {
 		it.rules.Options.AllowNoWindows = true
 		switch {
 		case it.Target == registry.Reference{}:
-		case w.to.Local():
+		case w.to.Local() && renames(it.Source, it.Target):
 			s.warn(fmt.Sprintf("%s: %s records this image by its source's name, so 'sync --from' will not send it to %s", it.At, w.to, it.Target))
-		case s.IsSet("to"):
+		case !w.to.Local() && s.IsSet("to"):
 			s.warn(fmt.Sprintf("%s: this image has its own target, so it goes to %s whatever --to says", it.At, it.Target))
 		}
 		if err := w.aim(it); err != nil {
@@ -77,6 +78,11 @@ func (s *session) readWork() (*work, error) {
 		}
 	}
 	return w, nil
+}
+
+// renames reports whether no mirror would give source the name target.
+func renames(source, target registry.Reference) bool {
+	return !strings.HasSuffix("/"+target.Repository(), "/"+source.Repository()) || (target.Tag() != "" && target.Tag() != cmp.Or(source.Tag(), "latest"))
 }
 
 // connections gives the settings of the listed registries that the work will
