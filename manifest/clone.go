@@ -34,10 +34,11 @@ func (r *rewriter) clone() (*survey, error) {
 		s = surveyOf(r.root)
 	}
 	r.selectForHosts(s, chosen)
-	r.plan.Map = r.pinningRules(s, chosen.sorted())
+	inOrder := chosen.sorted()
+	r.plan.Map = r.pinningRules(s, inOrder)
 
 	entries := slices.Clone(r.root.node.entries)
-	for _, q := range chosen.sorted() {
+	for _, q := range inOrder {
 		clone, err := q.make(r.opts.IndexOnly)
 		if err != nil {
 			return nil, fmt.Errorf("cloning %s: %w", q.from.desc.Digest, err)

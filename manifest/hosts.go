@@ -77,11 +77,10 @@ func (s *survey) obstacle(m machine, isolation platform.Isolation) Problem {
 	}
 	switch {
 	case len(s.originals(m.architecture)) > 0:
+		return Problem{CauseUnserved, "the runtime rejects the variant or os.features of the child that would start, and a clone keeps them"}
 	case slices.ContainsFunc(children, func(c *child) bool { return c.isClone }):
 		return Problem{CauseUnserved, "it holds only clones, and a clone is never cloned; start from the original image, " +
 			"or, if it was built on a clone, clear the label " + originalVersionLabel}
-	default:
-		return Problem{CauseUnserved, "it states no os.version, so there is no build to clone, and that runtime takes no entry without one; it takes a newer runtime"}
 	}
-	return Problem{CauseUnserved, "the runtime rejects the variant or os.features of the child that would start, and a clone keeps them"}
+	return Problem{CauseUnserved, "it states no os.version, so there is no build to clone, and that runtime takes no entry without one; it takes a newer runtime"}
 }

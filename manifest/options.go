@@ -51,12 +51,22 @@ func (o Options) Verbatim() bool {
 
 func (o Options) clones() bool { return len(o.Map) > 0 || len(o.Hosts) > 0 }
 
+// builds are those that the rules and the hosts name.
+func (o Options) builds() (builds []platform.Build) {
+	for _, rule := range o.Map {
+		builds = append(builds, rule.From.Build, cmp.Or(rule.To.Build, rule.From.Build))
+	}
+	for _, host := range o.Hosts {
+		builds = append(builds, host.Build)
+	}
+	return builds
+}
+
 // Validate reports options that no image could satisfy. A rewrite calls it first.
 func (o Options) Validate() error {
 	if _, err := platform.ParseIsolation(o.Isolation.String()); err != nil {
 		return err
 	}
-	var builds []platform.Build
 	for _, rule := range o.Map {
 		if rule.From.Build == 0 {
 			return errors.New("a rule has no build to clone from")
@@ -64,7 +74,6 @@ func (o Options) Validate() error {
 		if rule.To.Build == 0 && o.Isolation != platform.HostProcess {
 			return fmt.Errorf("rule %s needs isolation hostprocess: every host would pull a clone without an os.version, and only a HostProcess container starts on them all", rule)
 		}
-		builds = append(builds, rule.From.Build, cmp.Or(rule.To.Build, rule.From.Build))
 	}
 	for _, host := range o.Hosts {
 		if host.Build == 0 {
@@ -73,9 +82,8 @@ func (o Options) Validate() error {
 		if slices.Contains(host.Runtimes, platform.Runtime{}) {
 			return errors.New("a host has the zero Runtime")
 		}
-		builds = append(builds, host.Build)
 	}
-	for _, build := range builds {
+	for _, build := range o.builds() {
 		if versionOf(platform.Version{Build: build}.String()).Build == 0 {
 			return fmt.Errorf("%s is no build number of Windows 10 or later; platform.ParseVersion reads names such as 1809", build)
 		}

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -104,15 +103,9 @@ func failure(picked *child) string {
 
 // buildsInQuestion are the known builds and any others that the options name.
 func (r *rewriter) buildsInQuestion() []platform.Build {
-	var builds []platform.Build
+	builds := r.opts.builds()
 	for _, release := range platform.Releases() {
 		builds = append(builds, release.Build)
-	}
-	for _, host := range r.opts.Hosts {
-		builds = append(builds, host.Build)
-	}
-	for _, rule := range r.opts.Map {
-		builds = append(builds, rule.From.Build, cmp.Or(rule.To.Build, rule.From.Build))
 	}
 	slices.Sort(builds)
 	return slices.Compact(builds)

@@ -17,7 +17,6 @@ import (
 // A localStore is the part of a layout or archive that goes by one repository's name.
 type localStore struct {
 	*shelf
-	side Side
 	// name has the host and repository, if the images have any.
 	name Reference
 	// fullNames makes the full name, not the tag alone, what other tools look an image up by.
@@ -53,9 +52,6 @@ func (s *localStore) resolve(_ context.Context, identifier string) (v1.Descripto
 		tag = identifier
 	}
 	found := s.layout.Find(s.entry(v1.Descriptor{Digest: digest}, tag))
-	if len(found) == 0 && s.side == SideSource && tag == "" {
-		return v1.Descriptor{Digest: digest}, nil // a child, perhaps; reading it will tell
-	}
 	if len(found) == 0 {
 		return v1.Descriptor{}, errNotFound
 	}
@@ -165,7 +161,7 @@ func (s *localStore) publish(ctx context.Context, node *manifest.Node, tag strin
 		return err
 	}
 	entry := s.entry(node.Descriptor, tag)
-	if as != impliedRole(tag, entry.Digest) || as == asAttachment {
+	if as != asImage || impliedRole(tag, entry.Digest) != asImage {
 		entry.Annotations[roleAnnotation] = string(as)
 	}
 	s.naming.Lock()

@@ -123,11 +123,7 @@ func readTag(ctx context.Context, s store, tag string) ([]byte, error) {
 	if exists, err := found(err); !exists || desc.Data != nil {
 		return desc.Data, err
 	}
-	raw, err := s.readManifest(ctx, desc.Digest)
-	if err == nil && !blob.Matches(desc.Digest, raw) {
-		return nil, blob.Corrupt(desc.Digest)
-	}
-	return raw, err
+	return readVerified(ctx, s, desc.Digest)
 }
 
 // listReferrers returns a subject's referrers, and the index under the

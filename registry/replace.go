@@ -12,7 +12,6 @@ import (
 
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
-	"github.com/winmirror/winmirror/registry/internal/blob"
 )
 
 // losses are warnings of what goes when the tag moves from held to root. A
@@ -26,8 +25,8 @@ func (t *task) losses(ctx context.Context, held v1.Hash, root *manifest.Node) (w
 		return warnings
 	}
 	// An old index that cannot be read is no reason to keep it.
-	raw, err := t.target.readManifest(ctx, held)
-	if err != nil || !blob.Matches(held, raw) {
+	raw, err := readVerified(ctx, t.target, held)
+	if err != nil {
 		return nil
 	}
 	covered := map[platform.Filter]bool{}
@@ -62,6 +61,9 @@ func describePlatform(p platform.Filter) string {
 
 // platformsBelow is platformsIn at every depth.
 func platformsBelow(node *manifest.Node) []platform.Filter {
+	if !node.Descriptor.MediaType.IsIndex() {
+		return nil
+	}
 	all := platformsIn(node.Raw)
 	for _, child := range node.Children {
 		all = append(all, platformsBelow(child)...)

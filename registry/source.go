@@ -49,7 +49,7 @@ func (r *run) openSource(ctx context.Context, ref Reference) (*source, error) {
 		return nil, err
 	}
 	ref.tag = cmp.Or(ref.tag, it.name.tag)
-	store := &localStore{shelf: shelf, side: SideSource, name: it.name}
+	store := &localStore{shelf: shelf, name: it.name}
 	return &source{ctx: ctx, run: r, store: store, shelf: shelf, ref: ref, name: it.name, root: v1.Descriptor{Digest: it.desc.Digest}}, nil
 }
 
@@ -91,13 +91,7 @@ func (s *source) verbatim() (*manifest.Node, error) {
 func (s *source) Root() ([]byte, error) { return s.Manifest(s.root) }
 
 func (s *source) Manifest(desc v1.Descriptor) ([]byte, error) {
-	return s.cached(desc, func() ([]byte, error) {
-		raw, err := s.store.readManifest(s.ctx, desc.Digest)
-		if err == nil && !blob.Matches(desc.Digest, raw) {
-			return nil, blob.Corrupt(desc.Digest)
-		}
-		return raw, err
-	})
+	return s.cached(desc, func() ([]byte, error) { return readVerified(s.ctx, s.store, desc.Digest) })
 }
 
 func (s *source) Config(desc v1.Descriptor) ([]byte, error) {

@@ -38,6 +38,15 @@ type store interface {
 	publish(ctx context.Context, node *manifest.Node, tag string, as role) error
 }
 
+// readVerified is readManifest with the digest checked.
+func readVerified(ctx context.Context, s store, digest v1.Hash) ([]byte, error) {
+	raw, err := s.readManifest(ctx, digest)
+	if err == nil && !blob.Matches(digest, raw) {
+		return nil, blob.Corrupt(digest)
+	}
+	return raw, err
+}
+
 // A place says which stores share content. Those of one site can mount from
 // each other. A layout has one set of blobs, and so no repository.
 type place struct{ site, repository string }

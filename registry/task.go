@@ -121,7 +121,7 @@ func (t *task) openTarget(ctx context.Context) error {
 		t.target = t.remote(SideTarget, ref)
 		return nil
 	}
-	store := &localStore{shelf: t.shelf(ref), side: SideTarget, name: t.source.name, noClobber: t.opts.NoClobber}
+	store := &localStore{shelf: t.shelf(ref), name: t.source.name, noClobber: t.opts.NoClobber}
 	if ref.repository != "" {
 		store.name, store.fullNames = ref, true
 	}

@@ -50,11 +50,10 @@ with the labels that your hosts look for. It needs no daemon and no Windows.
   winmirror copy rancher/pause:3.6 registry.example.com/pause:3.6 --for win11 --foreign-layers embed
 
 Exit codes: 0 done or up to date, 1 failed, 2 wrong usage or input, 3 the answer is no.`,
-		Commands:                  []*cli.Command{copyCommand(), syncCommand(), checkCommand(), inspectCommand(), completionCommand()},
-		DisableSliceFlagSeparator: true, // --map has commas of its own
-		ExitErrHandler:            func(*cli.Context, error) {},
-		OnUsageError:              passUsageError,
-		Action:                    unknownCommand,
+		Commands:       []*cli.Command{copyCommand(), syncCommand(), checkCommand(), inspectCommand(), completionCommand()},
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   passUsageError,
+		Action:         unknownCommand,
 	}
 	for _, command := range app.Commands {
 		command.OnUsageError, command.HideHelpCommand = passUsageError, true

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -29,6 +28,7 @@ type session struct {
 	json    bool
 	// warnings are about the input, and have been shown.
 	warnings []string
+	warned   map[string]bool // a sync file can give one for each image
 }
 
 // action makes a command's action of a function that takes a session.
@@ -39,7 +39,7 @@ func action(do func(*session) error) cli.ActionFunc {
 			return fmt.Errorf("--format: %q is neither text nor json", c.String("format"))
 		}
 		s := &session{
-			Context: c, files: &input.Files{Stdin: c.App.Reader}, json: format == "json",
+			Context: c, files: &input.Files{Stdin: c.App.Reader}, json: format == "json", warned: map[string]bool{},
 			page: display.NewPage(c.App.Writer), console: display.NewConsole(c.App.ErrWriter, c.Bool("quiet")),
 		}
 		if err := s.checkStdin(); err != nil {
@@ -51,8 +51,8 @@ func action(do func(*session) error) cli.ActionFunc {
 
 func (s *session) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !slices.Contains(s.warnings, warning) {
-			s.warnings = append(s.warnings, warning)
+		if !s.warned[warning] {
+			s.warnings, s.warned[warning] = append(s.warnings, warning), true
 			s.console.Warn(warning)
 		}
 	}

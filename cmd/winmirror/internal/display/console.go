@@ -118,7 +118,7 @@ func (c *Console) Synced(result registry.Result) {
 	c.note(append(lines, prefixed("  warning: ", transferWarnings(result))...)...)
 }
 
-// Summary closes a sync: the reason for each failure, then the counts.
+// Summary closes a sync with its counts.
 func (c *Console) Summary(results []registry.Result, changed registry.Status, moved string) {
 	counts := map[registry.Status]int{}
 	for _, result := range results {
