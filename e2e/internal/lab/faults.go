@@ -98,9 +98,10 @@ func Rewrite(change func([]byte) []byte) Fault {
 	}
 }
 
-// FlipByte damages the middle of the answer.
+// FlipByte damages the middle of the answer, or a byte early in a large one: a
+// client that finds a stream slow leaves it, and fetches the rest as ranges.
 var FlipByte = Rewrite(func(body []byte) []byte {
-	body[len(body)/2] ^= 1
+	body[min(len(body)/2, 1<<20)] ^= 1
 	return body
 })
 
