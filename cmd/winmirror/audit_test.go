@@ -29,6 +29,8 @@ func TestAuditRefusesWhatItCannotJudge(t *testing.T) {
 		"audit pod.yaml --for 22000 --pull-secrets":                  "--pull-secrets is for a live cluster",
 		"audit pod.yaml --for 22000 -n a/b":                          "not the name of a namespace",
 		"audit pod.yaml --for 22000 --mirror oci:a":                  "not a mirror for nodes",
+		"audit pod.yaml --for 22000 --mirror r.example/v2/win":       "leave out /v2",
+		"node-config rke2 --mirror r.example/v2/win docker.io":       "leave out /v2",
 		"audit pod.yaml --for 22000 --pause-image oci:a":             "from a registry",
 		"audit pod.yaml --for 22000 --format xml":                    "nor junit nor sync",
 		"audit pod.yaml --for 22000 --isolation hyperv":              "audit does not take --isolation",

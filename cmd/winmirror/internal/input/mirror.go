@@ -15,13 +15,19 @@ type NodeMirror struct {
 
 // ParseNodeMirror reads [http://]REGISTRY[/PREFIX].
 func ParseNodeMirror(text string) (NodeMirror, error) {
-	scheme, rest, hasScheme := strings.Cut(strings.TrimSpace(text), "://")
+	text = strings.TrimSpace(text)
+	scheme, rest, hasScheme := strings.Cut(text, "://")
 	if scheme = strings.ToLower(scheme); !hasScheme {
 		scheme, rest = "https", text
 	}
 	mirror, err := registry.ParseMirror(rest)
 	if err != nil || mirror.Local() || (scheme != "http" && scheme != "https") {
 		return NodeMirror{}, fmt.Errorf("%q is not a mirror for nodes: write [http://]REGISTRY[/PREFIX], such as registry.example.com/win", text)
+	}
+	// registries.yaml and hosts.toml show the mirror with /v2, so users copy it from there.
+	if host, path, _ := strings.Cut(mirror.String(), "/"); strings.HasPrefix(path+"/", "v2/") {
+		name := text[:len(text)-len(rest)] + host + strings.TrimPrefix(path, "v2")
+		return NodeMirror{}, fmt.Errorf("leave out /v2, which is the path of the registry's API: write %s", name)
 	}
 	return NodeMirror{mirror, scheme == "http"}, nil
 }

@@ -42,9 +42,6 @@ type Request struct {
 
 // New returns the configuration for containerd, rke2 or k3s.
 func New(kind string, r Request) (Config, error) {
-	if host, path, _ := strings.Cut(r.Mirror.String(), "/"); strings.HasPrefix(path+"/", "v2/") {
-		return Config{}, fmt.Errorf("--mirror: leave out /v2, which node-config adds: write %s", host+strings.TrimPrefix(path, "v2"))
-	}
 	var registries []string
 	for _, text := range r.Registries {
 		parsed, err := registry.ParseMirror(text)

@@ -27,15 +27,3 @@ func TestARegistrysFolderHasNoColon(t *testing.T) {
 		}
 	}
 }
-
-func TestAMirrorThatHasTheAPIsPathIsRefused(t *testing.T) {
-	for text, refused := range map[string]bool{"https://r.example/v2/win/": true, "r.example/v2": true, "r.example/v2win": false, "r.example/win/v2": false} {
-		mirror, err := input.ParseNodeMirror(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := New("rke2", Request{Mirror: mirror, Registries: []string{"docker.io"}}); (err != nil) != refused {
-			t.Errorf("%s: got %v", text, err)
-		}
-	}
-}
