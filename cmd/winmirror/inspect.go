@@ -53,14 +53,15 @@ func runInspect(inv *invocation) error {
 	image.Image = inv.Args().First()
 	failure, _ := errors.AsType[*registry.Error](image.Err)
 	ambiguous := failure != nil && failure.Cause == registry.CauseAmbiguous
-	if layout, err := registry.ParseMirror(image.Image); err == nil && layout.Local() && (ambiguous || image.All != nil) {
+	// Scripts rely on the JSON of the one image that the path means.
+	mayList := ambiguous || image.All != nil && !inv.json
+	if layout, err := registry.ParseMirror(image.Image); err == nil && layout.Local() && mayList {
 		contents, err := client.Contents(ctx, layout)
 		var all []registry.Reference
 		for _, stored := range contents {
 			all = append(all, stored.Reference)
 		}
-		// Scripts rely on the JSON of the one image that the path means.
-		if ambiguous || !inv.json && hidesUntagged(ctx, client, image.All, all) {
+		if ambiguous || hidesUntagged(ctx, client, image.All, all) {
 			return inv.listContents(ctx, inspectEach(ctx, client, all), err)
 		}
 	}
