@@ -17,15 +17,11 @@ var (
 
 func TestLinksInTheManualHaveTargets(t *testing.T) {
 	t.Parallel()
-	pages, _ := filepath.Glob("../docs/*.md")
-	for _, page := range append(pages, "../README.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
+	for page, text := range manualPages(t) {
 		for _, link := range relativeLink.FindAllStringSubmatch(string(text), -1) {
 			target, anchor := text, link[2]
 			if link[1] != "" {
+				var err error
 				if target, err = os.ReadFile(filepath.Join(filepath.Dir(page), link[1])); err != nil {
 					t.Errorf("%s: %v", page, err)
 				}

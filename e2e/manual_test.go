@@ -32,16 +32,26 @@ func normalize(output string) string {
 	})
 }
 
+// manualPages returns the text of the README and of each page in docs, by path.
+func manualPages(t *testing.T) map[string][]byte {
+	t.Helper()
+	paths, _ := filepath.Glob("../docs/*.md")
+	pages := map[string][]byte{}
+	for _, path := range append(paths, "../README.md") {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages[path] = text
+	}
+	return pages
+}
+
 // TestTheManual runs each page's console blocks in order, as they are written,
 // against local simulations of the registries that they name.
 func TestTheManual(t *testing.T) {
 	t.Parallel()
-	pages, _ := filepath.Glob("../docs/*.md")
-	for _, page := range append(pages, "../README.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
+	for page, text := range manualPages(t) {
 		if !consoleBlock.Match(text) {
 			continue
 		}

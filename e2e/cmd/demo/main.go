@@ -53,7 +53,8 @@ func run(binary string, shell bool) error {
 		return err
 	}
 	defer named.Close()
-	if err := lab.WriteKubectl(dir); err != nil {
+	// Without a node's own setting, audit assumes the pause image of a new containerd.
+	if err := errors.Join(named.SeedPause("3.10.1", "3.10.2"), lab.WriteKubectl(dir)); err != nil {
 		return err
 	}
 	command := func(name string, args ...string) *exec.Cmd {

@@ -34,7 +34,7 @@ func StartNamedRegistries(dir string) (*NamedRegistries, error) {
 	n.Hub, n.MCR, n.K8s, n.Mirror = n.byName[names[0]], n.byName[names[1]], n.byName[names[2]], n.byName[names[3]]
 	n.proxy = serve(http.HandlerFunc(n.tunnel), nil, false)
 
-	nano2019, nano2022 := sample.Layer("nanoserver 1809", 1_000_000), sample.Layer("nanoserver ltsc2022", 1_200_000)
+	nano2019, nano2022 := nanoserverLayers()
 	atMCR := func(layer sample.Blob) sample.Blob {
 		return layer.Foreign("https://mcr.microsoft.com/v2/windows/nanoserver/blobs/" + layer.Digest.String())
 	}
@@ -44,15 +44,28 @@ func StartNamedRegistries(dir string) (*NamedRegistries, error) {
 		n.MCR.Seed("windows/server", "ltsc2022", sample.Base("10.0.20348.2113", sample.Layer("server", 2_000_000))),
 		n.Hub.Seed("rancher/pause", "3.6", sample.PauseOn(atMCR(nano2019), atMCR(nano2022), 3000)),
 		n.Hub.Seed("rancher/rke2-upgrade", "v1.24.10-rke2r1", sample.List(sample.Small("upgrade", sample.Linux("amd64")))),
-	}
-	for i, tag := range []string{"3.8", "3.9", "3.10"} {
-		errs = append(errs, n.K8s.Seed("pause", tag, sample.PauseOn(nano2019, nano2022, int64(4000+i))))
+		n.SeedPause("3.8", "3.9", "3.10"),
 	}
 	if err := errors.Join(errs...); err != nil {
 		n.Close()
 		return nil, err
 	}
 	return n, nil
+}
+
+func nanoserverLayers() (server2019, server2022 sample.Blob) {
+	return sample.Layer("nanoserver 1809", 1_000_000), sample.Layer("nanoserver ltsc2022", 1_200_000)
+}
+
+// SeedPause adds tags of registry.k8s.io/pause.
+func (n *NamedRegistries) SeedPause(tags ...string) error {
+	nano2019, nano2022 := nanoserverLayers()
+	for i, tag := range tags {
+		if err := n.K8s.Seed("pause", tag, sample.PauseOn(nano2019, nano2022, int64(4000+i))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Env returns the environment variables that make winmirror use these registries.
