@@ -23,9 +23,9 @@ demo: build
 playground: build
 	cd e2e && go run ./cmd/demo -shell
 
-# These tests have large or many inputs, so they run without the race detector, which is ten times slower.
-LARGE_TESTS = TenThousandCalls|AMergedListThatCouldNot|EveryPrintedFix|EveryCorrectionRemoves|ThousandsOfImages|TheBareNameOfAnArchive|ListedOften|MayNotExceed|NoLargerThan|MayHave|TestProperty|OutageIsProbed
-LARGE_PACKAGES = $(sort $(dir $(shell grep -rlE '^func .*($(LARGE_TESTS))' ./cmd ./manifest ./platform ./registry)))
+# A test with large or many inputs has one of these names, and runs without the race detector, which is ten times slower.
+LARGE_TESTS = ^TestProperty|_Large$$
+LARGE_PACKAGES = $(sort $(dir $(shell grep -rlE '^func Test(Property|\w+_Large\b)' ./cmd ./manifest ./platform ./registry)))
 
 test:
 	$(MAKE) -j3 test-unit test-large test-e2e

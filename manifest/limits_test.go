@@ -44,7 +44,7 @@ func nestIndexes(im *image, levels, width int) *image {
 	return im
 }
 
-func TestAManifestMayHave4MiB(t *testing.T) {
+func TestAManifestMayHave4MiB_Large(t *testing.T) {
 	t.Parallel()
 	source := docker.index(ltsc2022)
 	source.root = append(source.root, bytes.Repeat([]byte(" "), manifest.MaxManifestSize-len(source.root))...)
@@ -61,7 +61,7 @@ func TestOversizedContentIsRefusedUnread(t *testing.T) {
 	failsEverywhere(t, withRoot(`{"schemaVersion":2,"config":`+absent(oci.config, 16<<20+1)+`}`), manifest.ErrTooLarge)
 }
 
-func TestClonesMayNotExceedTheManifestLimit(t *testing.T) {
+func TestClonesMayNotExceedTheManifestLimit_Large(t *testing.T) {
 	t.Parallel()
 	source := oci.index(ltsc2022)
 	padding := strings.Repeat("x", manifest.MaxManifestSize-len(source.root)-len(`"x":"",`))
@@ -71,7 +71,7 @@ func TestClonesMayNotExceedTheManifestLimit(t *testing.T) {
 	}
 }
 
-func TestAnImageMayHave10000Manifests(t *testing.T) {
+func TestAnImageMayHave10000Manifests_Large(t *testing.T) {
 	t.Parallel()
 	// 99 indexes of 100 entries each make 9,999.
 	holding := func(more ...child) *image {

@@ -58,7 +58,7 @@ func withManyLayers(n int) *image {
 	return im
 }
 
-func TestAParsedImageIsNoLargerThanItsJSON(t *testing.T) {
+func TestAParsedImageIsNoLargerThanItsJSON_Large(t *testing.T) {
 	annotated := ltsc2022
 	annotated.inEntry = manyAnnotations(100_000)
 	for name, test := range map[string]struct {
@@ -76,7 +76,7 @@ func TestAParsedImageIsNoLargerThanItsJSON(t *testing.T) {
 	}
 }
 
-func TestContentThatIsListedOftenCostsOnlyOnce(t *testing.T) {
+func TestContentThatIsListedOftenCostsOnlyOnce_Large(t *testing.T) {
 	padding := func(size int) string { return `,"x":"` + strings.Repeat("x", size) + `"` }
 	largeEntry, largeConfig := ltsc2022.labelled("ltsc2022"), ltsc2022
 	largeEntry.inEntry, largeConfig.inConfig = padding(200_000), padding(1_000_000)

@@ -165,7 +165,7 @@ func statelessRegistry(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
-func TestTenThousandCallsLeaveTheHeapFlat(t *testing.T) {
+func TestTenThousandCallsLeaveTheHeapFlat_Large(t *testing.T) {
 	server, client := newTestServer(t), NewClient(Options{Keychain: authn.NewMultiKeychain()})
 	defer client.Close()
 	server.intercept(statelessRegistry)

@@ -28,7 +28,7 @@ func randomChild(random *rand.Rand) testChild {
 }
 
 // The fix of each JSON result covers one build, and the fix in the text covers them all.
-func TestEveryPrintedFixRunsAndGivesTheStatedVerdict(t *testing.T) {
+func TestEveryPrintedFixRunsAndGivesTheStatedVerdict_Large(t *testing.T) {
 	inTempDir(t, nil)
 	textFix, stated := regexp.MustCompile(`fix: +(winmirror .*)`), map[string]bool{}
 	for seed := range uint64(12) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestTheBareNameOfAnArchiveIsNeverSentToDockerHub(t *testing.T) {
+func TestTheBareNameOfAnArchiveIsNeverSentToDockerHub_Large(t *testing.T) {
 	for _, name := range []string{"win11.tar", "win11.tar.gz", "win11.tgz", "win11.tar.zst", "Win11.TAR", "./win11.tar", "usb/win11.tar", "win11.tar:3.6"} {
 		inTempDir(t, map[string]string{"list.txt": name, "source.yaml": "images: ['" + name + "']"})
 		must(t, os.Mkdir("usb", 0o700))

@@ -199,7 +199,7 @@ func TestAMirrorIsJudgedEvenIfTheUpstreamIsOutOfReach(t *testing.T) {
 	}
 }
 
-func TestEveryCorrectionRemovesItsFindingsAndBreaksNothing(t *testing.T) {
+func TestEveryCorrectionRemovesItsFindingsAndBreaksNothing_Large(t *testing.T) {
 	some := func(values ...string) *rapid.Generator[[]string] {
 		return rapid.SliceOfNDistinct(rapid.SampledFrom(values), 1, 3, rapid.ID)
 	}

@@ -215,7 +215,7 @@ func TestARefusedListIsReportedAndNeverWritten(t *testing.T) {
 	}
 }
 
-func TestAMergedListThatCouldNotBeReadAgainIsNotWritten(t *testing.T) {
+func TestAMergedListThatCouldNotBeReadAgainIsNotWritten_Large(t *testing.T) {
 	// padded makes a list of 3 MiB, by annotating its first entry or layer.
 	padded := func(node *manifest.Node, key string) *manifest.Node {
 		padding := fmt.Sprintf(`"%s":[{"annotations":{"padding":%q},`, key, strings.Repeat("x", 3<<20))

@@ -15,7 +15,7 @@ func failWith(status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
 }
 
-func TestOutageIsProbedByOneRequest(t *testing.T) {
+func TestOutageIsProbedByOneRequest_Large(t *testing.T) {
 	for name, fail := range map[string]http.HandlerFunc{
 		"502": failWith(http.StatusBadGateway), "503": failWith(http.StatusServiceUnavailable),
 		"reset": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },

@@ -24,7 +24,7 @@ func TestAliasesThatExpandPastTheLimitAreRefused(t *testing.T) {
 	}
 }
 
-func TestThousandsOfImagesCanShareAnAnchorUnderAnXKey(t *testing.T) {
+func TestThousandsOfImagesCanShareAnAnchorUnderAnXKey_Large(t *testing.T) {
 	file, err := piped("x-windows: &windows {for: [win11], foreign-layers: embed}\nX-Note: any text\nimages:\n" +
 		strings.Repeat("  - {<<: *windows, source: pause, tags: {semver: '>=3.9', newest: 3}}\n", 5000)).ReadSyncFile(Stdin)
 	if err != nil || len(file.Images) != 5000 {
