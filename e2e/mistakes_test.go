@@ -26,7 +26,7 @@ func TestCommonMistakesAreReported(t *testing.T) {
 	u.run(2, "copy", from, "pause.tar").wantOutput("write oci-archive: before")
 	u.run(2, "sync", from, "--to", "pause.tar").wantOutput("write oci-archive: before")
 	u.run(2, "sync", "-f", u.writeFile("xz.yaml", "to: oci-archive:out.tar.xz"), from).wantOutput("line 1", "would not be compressed")
-	u.run(2, "check", from, "-o", "json").wantOutput("here that is --format")
+	u.run(2, "check", from, "-o", "json").wantOutput("unknown flag -o; use --format")
 	u.run(2, "check", from, "--for", "Windows 11").wantOutput("win11 for every Windows 11")
 	u.run(2, "sync", file, "--to", dst.Host).wantOutput("pass it with -f")
 	u.run(3, "copy", from, to, "--for", "win11", "--platform", "linux").wantOutput("the platform filter leaves out every Windows child")

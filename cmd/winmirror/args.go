@@ -154,25 +154,39 @@ func unknownFlag(known []cli.Flag, f flagArg) error {
 			f.spelling, envVar(sourceSide+"password"), envVar(targetSide+"password"))
 	}
 	if ours := otherToolsFlags[f.name()]; findFlag(known, ours) != nil {
-		return fmt.Errorf("unknown flag %s; here that is --%s", f.spelling, ours)
+		return fmt.Errorf("unknown flag %s; use --%s", f.spelling, ours)
 	}
-	if nearest := nearestFlag(known, f.name()); nearest != "" {
-		return fmt.Errorf("unknown flag %s; the nearest is --%s", f.spelling, nearest)
+	switch nearest := nearestFlags(known, f.name()); len(nearest) {
+	case 0:
+		return fmt.Errorf("unknown flag %s", f.spelling)
+	case 1:
+		return fmt.Errorf("unknown flag %s; the nearest is --%s", f.spelling, nearest[0])
+	default:
+		return fmt.Errorf("unknown flag %s; the nearest are --%s", f.spelling, strings.Join(nearest, ", --"))
 	}
-	return fmt.Errorf("unknown flag %s", f.spelling)
 }
 
-// nearestFlag returns the flag that name is probably a misspelling or the start of, or "".
-func nearestFlag(known []cli.Flag, name string) (nearest string) {
+// nearestFlags returns all flags that are one typing error away from name, because --fore is as
+// likely --for as --force. If there is none, it returns the flag that name is most like or the start of.
+func nearestFlags(known []cli.Flag, name string) []string {
+	var mistyped, similar []string
 	name, best := strings.ToLower(name), 0.0
 	for _, flag := range slices.Concat(known, []cli.Flag{cli.HelpFlag}) {
 		candidate := flag.Names()[0]
+		sameLetters := slices.Equal(slices.Sorted(strings.SplitSeq(name, "")), slices.Sorted(strings.SplitSeq(candidate, "")))
+		if sameLetters || smetrics.WagnerFischer(name, candidate, 1, 1, 1) == 1 {
+			mistyped = append(mistyped, candidate)
+		}
 		// The share of their letters that the two have in common, in order.
 		similarity := 1 - float64(smetrics.WagnerFischer(name, candidate, 1, 1, 2))/float64(len(name)+len(candidate))
 		isPrefix := len(name) >= 4 && strings.HasPrefix(candidate, name)
 		if (similarity > 0.66 || isPrefix) && similarity > best {
-			nearest, best = candidate, similarity
+			similar, best = []string{candidate}, similarity
 		}
 	}
-	return nearest
+	if mistyped == nil {
+		return similar
+	}
+	slices.Sort(mistyped)
+	return slices.Compact(mistyped)
 }

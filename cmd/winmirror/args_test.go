@@ -53,3 +53,14 @@ func TestAnUnknownFlagSuggestsAnotherOnlyIfItIsClose(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownFlagNamesAllThatAreOneTypingErrorAway(t *testing.T) {
+	for line, want := range map[string]string{
+		"copy oci:a oci:b --fore win11":    "the nearest are --for, --force\n",
+		"check oci:a --fro win11":          "the nearest are --for, --from\n",
+		"sync --form oci:a":                "the nearest are --for, --from\n",
+		"copy oci:a oci:b --src-usernme a": "the nearest is --src-username\n",
+	} {
+		wantExit(t, exitUsage, line, want)
+	}
+}
