@@ -265,7 +265,7 @@ func TestAuditSaysWhenTheMirrorFails(t *testing.T) {
 
 	// A node goes to the upstream for a tag that is refused, but a lost child fails its pull.
 	dst.Reset(lab.Refuse(http.StatusForbidden, "DENIED"))
-	u.run(3, audit...).wantOutput("warning: the mirror failed", "--dest-username")
+	u.run(3, audit...).wantOutput("warning: the mirror failed", "as on a node: "+dst.Host, "--dest-username")
 	dst.Reset(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.Contains(r.URL.Path, "/blobs/") {
 			http.NotFound(w, r)

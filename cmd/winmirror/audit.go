@@ -30,7 +30,8 @@ each node's pause image, and gives one fix for each problem. With no FILE it
 reads the cluster that kubectl would, and only lists and gets. A FILE is the
 output of 'kubectl get -o json' or '-o yaml', 'helm template' or kustomize; a
 folder of such files; or - for stdin. It exits 1 if something could not be read,
-else 3 if a workload is broken. The --dest- flags are for the mirror.
+else 3 if a workload is broken, except with --format sync. The --dest- flags are
+for the mirror.
 
   winmirror audit
   winmirror audit --format sync | winmirror sync -f - --to registry.example.com/win
@@ -59,6 +60,7 @@ func auditFlags() []cli.Flag {
 		return !slices.Contains([]string{"for", "nodes", "runtime", "upgrade"}, f.Names()[0])
 	}), commonFlags(sourceSide, targetSide))
 	findFlag(flags, "format").(*cli.StringFlag).Usage = "print the result as `FORMAT`: text, json, junit, or sync for a sync file"
+	findFlag(flags, "for").(*cli.GenericFlag).Usage = "add a node for each of the Windows `HOSTS`: builds, or names such as ltsc2022 and win11; repeatable"
 	return flags
 }
 
@@ -104,6 +106,7 @@ func runAudit(inv *invocation) error {
 	}
 	if err := reader.MirrorError(); err != nil {
 		reasons, hints := display.Explain(err)
+		reasons[0] = strings.TrimPrefix(reasons[0], string(registry.SideTarget)+" ")
 		inv.warn("the mirror failed, so images were read from their own registries, as on a node: " + strings.Join(append(reasons, hints...), "; "))
 	}
 	return inv.showAudit(report)

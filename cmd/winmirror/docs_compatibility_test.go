@@ -37,8 +37,8 @@ listed is accepted by its number. ´check´ shows the current builds when it is 
 		rows = append(rows, []string{release.Build.String(), release.Product, codeList(release.Names...), map[bool]string{true: "yes"}[release.Current]})
 	}
 	m.table(rows)
-	m.prose(fmt.Sprintf(`´--for win11´ stands for %s. A rewrite goes on, with a warning, as long as it serves
-one of them. The list grows with new releases of winmirror; see [Promises](promises.md).`, strings.Join(win11Builds, ", ")))
+	m.prose(fmt.Sprintf(`´--for win11´ stands for %s. New releases of winmirror add to that list; see
+[Planning for hosts](rewrite.md#planning-for-hosts).`, strings.Join(win11Builds, ", ")))
 }
 
 func writePicks(m *markdown) {

@@ -21,7 +21,7 @@ type exitCode int
 const (
 	exitFailed exitCode = 1 // network, registry, disk or content
 	exitUsage  exitCode = 2 // the command line or an input file
-	exitNo     exitCode = 3 // the answer is no
+	exitNo     exitCode = 3 // a check found a problem, or a change was refused
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
@@ -62,7 +62,8 @@ with the labels that your hosts look for. It needs no daemon and no Windows.
   winmirror check rancher/pause:3.6 --for win11
   winmirror copy rancher/pause:3.6 registry.example.com/pause:3.6 --for win11 --foreign-layers embed
 
-Exit codes: 0 done or up to date, 1 failed, 2 wrong usage or input, 3 the answer is no.`,
+Exit codes: 0 done or up to date, 1 failed, 2 wrong usage or input,
+3 a check found a problem or a change was refused.`,
 		Commands:        []*cli.Command{auditCommand(), copyCommand(), syncCommand(), indexCommand(), serveCommand(), checkCommand(), inspectCommand(), verifyCommand(), nodeConfigCommand(), completionCommand()},
 		ExitErrHandler:  func(*cli.Context, error) {},
 		HideHelpCommand: true, // flagsFirst reads "help"

@@ -31,7 +31,7 @@ func serveFlags() []cli.Flag {
 	flags := slices.Concat([]cli.Flag{
 		text("listen", defaultListen, "accept connections at `ADDRESS`; :5000 is every address of the machine"),
 		repeatable(serverCategory, "upstream", "mirror the `UPSTREAM`, which is REGISTRY[/PREFIX], where a prefix allows only the repositories under it"),
-		text("storage", "", "keep all content in `DIR`, which is not a cache that may be deleted; replicas may share it"),
+		text("storage", "", "keep all content in `DIR`; do not delete it; replicas may share it"),
 		text("max-size", defaultMaxSize, "evict the least recently used blobs above `SIZE`"),
 		&cli.DurationFlag{Category: serverCategory, Name: "refresh", DefaultText: "ask on each pull", Usage: "use a tag's digest for `DURATION` before asking the upstream again"},
 		text("tls-cert-file", "", "serve HTTPS with the certificate in the PEM `FILE`, which is reloaded when it changes"),
@@ -42,6 +42,8 @@ func serveFlags() []cli.Flag {
 	}, ruleFlags(false), slices.DeleteFunc(commonFlags(sourceSide), func(flag cli.Flag) bool {
 		return slices.Contains([]string{"timeout", "cache-dir", "no-cache"}, flag.Names()[0])
 	}))
+	findFlag(flags, "quiet").(*cli.BoolFlag).Usage = "log only warnings and errors"
+	findFlag(flags, "referrers").(*cli.BoolFlag).Usage = "has no effect, because the mirror always passes signatures and other referrers on"
 	// A server is often configured through its environment alone.
 	for _, flag := range flags {
 		variables := []string{envVar(flag.Names()[0])}

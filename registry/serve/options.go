@@ -31,8 +31,8 @@ type Options struct {
 	// again. Zero asks on each pull.
 	Refresh time.Duration
 
-	// Storage is the folder for all content. It is not a cache that may be
-	// deleted. Any number of servers may share it.
+	// Storage is the folder for all content. Do not delete it: corrected images
+	// exist nowhere else. Any number of servers may share it.
 	Storage string
 	// MaxSize is the size in bytes above which the least recently used blobs are evicted.
 	MaxSize int64

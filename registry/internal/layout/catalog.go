@@ -210,7 +210,7 @@ func (c *Catalog) Find(ctx context.Context, name imagename.Name, digest v1.Hash)
 	case len(found) == 0:
 		return Entry{}, fmt.Errorf("%w: it holds %s", store.ErrNotFound, namesOf(c.entries))
 	case slices.ContainsFunc(found, func(e Entry) bool { return e.Descriptor.Digest != found[0].Descriptor.Digest }):
-		return Entry{}, store.Mark(store.ErrAmbiguous, fmt.Errorf("that could be any of %s", namesOf(found)))
+		return Entry{}, store.Mark(store.ErrAmbiguous, fmt.Errorf("the name is ambiguous: it could be any of %s", namesOf(found)))
 	}
 	return found[0], nil
 }

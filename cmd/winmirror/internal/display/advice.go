@@ -35,12 +35,12 @@ func overrideAdvice(cause manifest.Cause) string {
 // causeAdvice is the next step after a failure. SIDE stands for "src" or "dest".
 var causeAdvice = map[registry.Cause]string{
 	registry.CauseNotFound:          "check the name, and the tag or digest",
-	registry.CauseAmbiguous:         "name one after the path, as in oci:DIR:NAME",
+	registry.CauseAmbiguous:         "name one after the path, as in oci:DIR:NAME or oci-archive:FILE:NAME",
 	registry.CauseSchema1:           "schema 1 has no os.version to correct; convert the image first, with 'skopeo copy --format v2s2'",
 	registry.CauseCorrupt:           "the content is damaged where it is stored, or a proxy changes it in transit; the target's tag has not moved",
 	registry.CauseTooLarge:          "that limit is fixed; --platform can leave children out",
 	registry.CauseForeignURL:        "run this where that URL can be reached, or pass --foreign-layers keep",
-	registry.CauseUnreachable:       "check the host, the port and HTTPS_PROXY; another run skips what has arrived",
+	registry.CauseUnreachable:       "check the host, the port and HTTPS_PROXY",
 	registry.CauseUntrusted:         "pass the certificate authority with --SIDE-ca-file, or skip verification with --SIDE-insecure",
 	registry.CauseClientCertificate: "if the registry wants a client certificate, pass --SIDE-cert-file and --SIDE-key-file",
 	registry.CausePlainHTTP:         "pass --SIDE-plain-http if you trust the network to that registry",
@@ -51,10 +51,10 @@ var causeAdvice = map[registry.Cause]string{
 	registry.CauseRedirectDenied:    "the registry redirects to that host: allow it in your firewall or proxy",
 	registry.CauseCredentialStore:   "repair Docker's config: install the helper that credsStore or credHelpers names, or remove that key; or pass --SIDE-username and --SIDE-password-stdin",
 	registry.CausePolicy:            "a policy of the registry, such as one on signatures or vulnerabilities, withholds this image: the image must meet it, or the registry's administrator must allow it",
-	registry.CauseServerError:       "the registry, or a proxy in front of it, is failing: run again later, which skips what has arrived",
-	registry.CauseStalled:           "a proxy cache may send nothing until it has fetched a whole layer: pass a longer --stall-timeout, or run again, which skips what has arrived",
+	registry.CauseServerError:       "the registry, or a proxy in front of it, is failing: run again later",
+	registry.CauseStalled:           "a proxy cache may send nothing until it has fetched a whole layer: pass a longer --stall-timeout, or run again",
 	registry.CauseTokenExpired:      "its tokens are too short-lived for one request per blob: pass --chunk-size, such as 16MiB",
-	registry.CauseRateLimited:       "run again later, which skips what has arrived; logging in raises many registries' limits",
+	registry.CauseRateLimited:       "run again later; logging in raises many registries' limits",
 	registry.CauseBodyTooLarge:      "a proxy or the registry caps request bodies: pass a --chunk-size below the cap, such as 4MiB",
 	registry.CauseNoRepository:      "create the repository first: this registry does not do so on a push",
 	registry.CauseForeignLayers:     "this registry refuses images with foreign layers: pass --foreign-layers embed",
@@ -68,7 +68,7 @@ var causeAdvice = map[registry.Cause]string{
 	registry.CauseTruncated:         "copy the file again from where it was made; or repeat the command that wrote it with --repair, after deleting the file if its list of images is lost",
 	registry.CausePartial:           "containerd and Docker export only the platforms that were pulled; if it should be whole, 'winmirror verify' names what is missing",
 	registry.CauseLeftOut:           "load that earlier file with --repair and the same --to, then the later files in their order, and this one again; the target's tag has not moved",
-	registry.CauseDisk:              "check the path, its permissions and the free space; another run skips what has arrived",
+	registry.CauseDisk:              "check the path, its permissions and the free space",
 }
 
 // causePrefixes name the cause where the error itself has only a status code.

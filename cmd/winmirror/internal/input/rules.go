@@ -42,7 +42,7 @@ type settings struct {
 
 // RuleKeys lists every rule key, in the order of the help.
 var RuleKeys = []RuleKey{
-	{"for", List, "the Windows `HOSTS` that must run the image: builds, names such as ltsc2022, win11, or this (the Windows machine that runs the command)", true,
+	{"for", List, "the Windows `HOSTS` that must run the image: builds, names such as ltsc2022 and win11, or 'this' for the Windows machine that runs the command", true,
 		commaSeparated(parseHosts, func(s *settings) *[]platform.Host { return &s.Hosts })},
 	{"nodes", List, "the Windows nodes in `FILE`, from 'kubectl get nodes -o json' or '-o yaml'; - is stdin", true,
 		func(s *settings, path string) error {
@@ -84,7 +84,7 @@ var RuleKeys = []RuleKey{
 			s.EmbedForeignLayers = word == "embed"
 			return nil
 		}},
-	{"fill-os-version", Switch, "give Windows entries that lack os.version their config's, where an architecture has several", false,
+	{"fill-os-version", Switch, "copy os.version from the config to the Windows entries that lack it, where an architecture has several", false,
 		boolean(func(s *settings) *bool { return &s.FillOSVersion })},
 	{"correct-labels", Switch, "give Windows entries their child's real os.version where the label is missing, is not a version, or names a build on which the child cannot start", false,
 		boolean(func(s *settings) *bool { return &s.CorrectLabels })},
