@@ -8,7 +8,7 @@ import (
 
 func TestAMirrorWithThePathOfTheAPIIsRefusedWithItsRightName(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://r.example/v2/win/": "https://r.example/win", "http://v2.example:5000/v2/a/b": "http://v2.example:5000/a/b", " r.example/v2": "r.example",
+		"https://r.example/v2/win/": "https://r.example/win", "http://v2.example:5000/v2/a/b": "http://v2.example:5000/a/b", "r.example/v2": "r.example",
 	} {
 		if _, err := ParseNodeMirror(text); !strings.HasSuffix(fmt.Sprint(err), "write "+want) {
 			t.Errorf("%s: got %v, want the advice %s", text, err, want)
