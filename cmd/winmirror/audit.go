@@ -105,9 +105,7 @@ func runAudit(inv *invocation) error {
 		}
 	}
 	if err := reader.MirrorError(); err != nil {
-		reasons, hints := display.Explain(err)
-		reasons[0] = strings.TrimPrefix(reasons[0], string(registry.SideTarget)+" ")
-		inv.warn("the mirror failed, so images were read from their own registries, as on a node: " + strings.Join(append(reasons, hints...), "; "))
+		inv.warn(display.MirrorWarning(err))
 	}
 	return inv.showAudit(report)
 }
