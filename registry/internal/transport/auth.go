@@ -51,7 +51,7 @@ func (e *Endpoint) sendWithLogin(ctx context.Context, req Request) (resp *http.R
 		if err := a.prepare(ctx); err != nil {
 			return nil, err
 		}
-		resp, err := e.follow(ctx, req, a.header)
+		resp, err := e.follow(a.try.trace(ctx), req, a.header)
 		if err != nil || resp.StatusCode != http.StatusUnauthorized || req.NoNewToken || !e.isRegistry(resp.Request.URL) {
 			a.try.end(verdictOf(resp, a.challenge))
 			return checkStatus(resp, err)
@@ -121,7 +121,7 @@ func (a *authorizer) fetchToken(ctx context.Context, scopes []string) (token iss
 	} else if err != nil {
 		return token, err
 	}
-	token, err = a.endpoint.fetchToken(ctx, toTokenService, a.challenge, login, scopes)
+	token, err = a.endpoint.fetchToken(a.try.trace(ctx), toTokenService, a.challenge, login, scopes)
 	if isRefusal(err) {
 		a.try.end(rejected)
 	} else if err != nil {
@@ -140,7 +140,7 @@ func (a *authorizer) beginLogin(ctx context.Context) (*loginTry, error) {
 		return nil, nil
 	}
 	// The check is what "docker login" does.
-	return e.Shared.logins.get(loginKey{e.Host, login}).begin(ctx, func() error {
+	return e.Shared.logins.get(loginKey{e.Host, login}).begin(ctx, func(ctx context.Context) error {
 		if a.challenge.scheme == bearer {
 			_, err := e.fetchToken(ctx, toTokenService, a.challenge, login, nil)
 			return err

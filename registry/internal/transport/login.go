@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -52,6 +54,8 @@ const (
 	// readWithToken proves nothing: Harbor answers a wrong password with an
 	// anonymous token, which can read public repositories.
 	readWithToken
+	// cancelled is a request that was sent, and whose caller left before the response.
+	cancelled
 )
 
 // verdictOf judges a response that is not a challenge, or the lack of one.
@@ -71,13 +75,23 @@ func verdictOf(resp *http.Response, c *challenge) verdict {
 // A loginTry is one use of a password.
 type loginTry struct {
 	login *login
+	ctx   context.Context
+	sent  atomic.Bool
 	ended bool
+}
+
+// trace returns the context for the request that carries the password. t may be nil.
+func (t *loginTry) trace(ctx context.Context) context.Context {
+	if t == nil {
+		return ctx
+	}
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { t.sent.Store(true) }})
 }
 
 // begin waits until the password may be sent. A 401 may also mean that a valid
 // account lacks access to one repository, so the last try is check, which
 // names no repository.
-func (l *login) begin(ctx context.Context, check func() error) (*loginTry, error) {
+func (l *login) begin(ctx context.Context, check func(context.Context) error) (*loginTry, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
@@ -86,9 +100,9 @@ func (l *login) begin(ctx context.Context, check func() error) (*loginTry, error
 			return nil, l.refusal
 		case l.accepted || l.unaccepted+l.inProgress < maxLoginTries-1:
 			l.inProgress++
-			return &loginTry{login: l}, nil
+			return &loginTry{login: l, ctx: ctx}, nil
 		case l.inProgress == 0:
-			if err := l.runCheck(check); err != nil {
+			if err := l.runCheck(ctx, check); err != nil {
 				return nil, err
 			}
 		default:
@@ -108,12 +122,26 @@ func (l *login) begin(ctx context.Context, check func() error) (*loginTry, error
 	}
 }
 
-// runCheck is called with the lock held, and releases it during check.
-func (l *login) runCheck(check func() error) error {
+// runCheck is called with the lock held, and releases it while it waits. The check
+// continues if ctx ends, because repeating it would send the password once more.
+func (l *login) runCheck(ctx context.Context, check func(context.Context) error) error {
 	l.inProgress++
 	l.mu.Unlock()
-	err := check()
+	defer l.mu.Lock()
+	result := make(chan error, 1)
+	go func() { result <- l.recordCheck(check(context.WithoutCancel(ctx))) }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// recordCheck ends the check that gave err. It returns nil if the login was accepted.
+func (l *login) recordCheck(err error) error {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	// Some token services refuse any request without a scope, but not with 401.
 	if status := sentStatus(err); err == nil || status == http.StatusNotFound || (l.hasWorked && isRefusal(err) && status != http.StatusUnauthorized) {
 		l.record(accepted)
@@ -139,7 +167,7 @@ func (l *login) record(v verdict) {
 		l.accepted, l.unaccepted = true, 0
 	case rejected:
 		l.accepted, l.unaccepted = false, l.unaccepted+1
-	case forbidden, readWithToken:
+	case forbidden, readWithToken, cancelled:
 		if !l.accepted {
 			l.unaccepted++
 		}
@@ -157,6 +185,9 @@ func (t *loginTry) end(v verdict) {
 		return
 	}
 	t.ended = true
+	if v == undecided && t.sent.Load() && t.ctx.Err() != nil {
+		v = cancelled
+	}
 	t.login.mu.Lock()
 	defer t.login.mu.Unlock()
 	t.login.hasWorked = t.login.hasWorked || v == accepted || v == readWithToken

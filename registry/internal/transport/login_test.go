@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -85,6 +86,28 @@ func TestWrongPasswordIsSentThreeTimesForAllRepositoriesAndBothSides(t *testing.
 			t.Errorf("after the pause: %v", err)
 		}
 	})
+}
+
+// A job cancels its request to one side when the other side fails.
+func TestAPasswordCountsEvenIfItsRequestIsCancelled(t *testing.T) {
+	for accepted, wantWrong := range map[string]int32{"another": maxLoginTries, password: 0} {
+		forEachLoginStyle(t, func(t *testing.T, n *network, style string) {
+			a, e := serveAccount(n, style, accepted), n.endpoint(registryHost)
+			// An account answers after 10 ms, so only the first call gets as far as a challenge.
+			for i, timeout := range slices.Insert(slices.Repeat([]time.Duration{5 * time.Millisecond}, 7), 0, 15*time.Millisecond) {
+				ctx, cancel := context.WithTimeout(t.Context(), timeout)
+				start := time.Now()
+				_, _ = e.Do(ctx, requestFor(t, fmt.Sprint("app", i)), 1<<10)
+				if cancel(); time.Since(start) > timeout {
+					t.Errorf("a cancelled call returned after %s", time.Since(start))
+				}
+				time.Sleep(time.Second)
+			}
+			if err := fetch(t, e, "more"); (err != nil) != (wantWrong > 0) || a.wrong.Load() != wantWrong {
+				t.Errorf("got %v after %d wrong passwords, want %d", err, a.wrong.Load(), wantWrong)
+			}
+		})
+	}
 }
 
 func TestWrongPasswordIsSentThreeTimesWhereRepositoriesArePublic(t *testing.T) {
