@@ -202,6 +202,30 @@ func TestAuditJudgesNodesAfterAnUpgrade(t *testing.T) {
 	u.run(0, "audit", "chart", "--for", "ltsc2025", "--runtime", "containerd:2.0").wantOutput("registry.k8s.io/pause:3.10 (assumed")
 }
 
+func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
+	u := newUser(t)
+	src := u.registry()
+	dst, _ := u.tokenRegistry()
+	u.writeFile("-my cluster.yaml", windowsNode("a", "22000", "", "")+deployment("app", src.seed("app:1", oneChildIndex()), ""))
+	audit := []string{
+		"audit", "--pause-image", src.seed("pause:1", sample.Pause()), "--for", "22621", "--for", "22631", "--format", "text",
+		"--mirror", dst.Host, "--dest-username", lab.Username, "--dest-password-stdin", "--", "-my cluster.yaml",
+	}
+	u.stdin = lab.Password
+	_, rest, _ := strings.Cut(u.run(3, audit...).stdout, "To correct these 2 images at once: ")
+	pipeline, _, _ := strings.Cut(rest, "\n")
+	equal(u, "the pipeline", pipeline, fmt.Sprintf("winmirror audit './-my cluster.yaml' --pause-image %s --mirror %s --for 22621 --for 22631 --dest-username %s --format sync"+
+		" | winmirror sync -f - --to %[2]s --dest-username %[3]s  # with the password in $WINMIRROR_DEST_PASSWORD", src.ref("pause:1"), dst.Host, lab.Username))
+
+	u.env = append(u.env, "WINMIRROR_DEST_PASSWORD="+lab.Password)
+	u.exec(0, "bash", "-o", "pipefail", "-c", pipeline).wantOutput("2 pushed")
+	u.run(0, audit...)
+
+	u.stdin = deployment("app", src.ref("app:1"), "")
+	u.run(3, "audit", "-", "--for", "22000", "--pause-image", src.ref("pause:1")).
+		wantOutput("--for 22000 --format sync | winmirror sync -f - --to MIRROR  # give the audit the same standard input\n")
+}
+
 func TestAnImageThatTwoRegistriesHaveIsMirroredOnce(t *testing.T) {
 	u := newUser(t)
 	_, dst, from, _ := u.sourceAndTarget(sample.Pause())

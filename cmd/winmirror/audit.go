@@ -104,6 +104,7 @@ func runAudit(inv *invocation) error {
 			report.CopyFlags = append(report.CopyFlags, "--dest-plain-http")
 		}
 	}
+	report.SyncPipeline = inv.syncPipeline(mirror.Mirror, report.CopyFlags)
 	if err := reader.MirrorError(); err != nil {
 		inv.warn(display.MirrorWarning(err))
 	}
@@ -145,19 +146,6 @@ func (inv *invocation) judge(ctx context.Context, inventory kube.Inventory, read
 		opts.ReadMirror = func(name string, use func(manifest.Source) error) error { return reader.Mirrored(ctx, name, use) }
 	}
 	return audit.Run(inventory, opts)
-}
-
-// givenFlags repeats those of the named flags that are set, for a suggested command.
-func (inv *invocation) givenFlags(names ...string) (words []string) {
-	for _, name := range names {
-		switch hasValue := takesValue(findFlag(inv.Command.Flags, name)); {
-		case hasValue && inv.String(name) != "":
-			words = append(words, "--"+name, inv.String(name))
-		case !hasValue && inv.Bool(name):
-			words = append(words, "--"+name)
-		}
-	}
-	return words
 }
 
 func (inv *invocation) showAudit(report display.Audit) (err error) {

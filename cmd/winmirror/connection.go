@@ -89,22 +89,3 @@ func (inv *invocation) checkStdin() error {
 	}
 	return nil
 }
-
-// sourceFlags repeats the connection flags of the source, for a suggested command.
-func (inv *invocation) sourceFlags() []string {
-	names := []string{sourceSide + "username", sourceSide + "password-stdin"}
-	for _, option := range connectionOptions {
-		names = append(names, option.name, sourceSide+option.name)
-	}
-	var words []string
-	for _, name := range names {
-		hasValue := takesValue(findFlag(inv.Command.Flags, name))
-		switch fromEnvironment := os.Getenv(envVar(name)); { // the suggested command gets the same environment
-		case hasValue && inv.String(name) != fromEnvironment:
-			words = append(words, "--"+name, inv.String(name))
-		case !hasValue && inv.Bool(name) && fromEnvironment == "":
-			words = append(words, "--"+name)
-		}
-	}
-	return words
-}

@@ -25,6 +25,8 @@ type Audit struct {
 	Mirror registry.Mirror
 	// CopyFlags and KubectlFlags are the connection flags that suggested commands need too.
 	CopyFlags, KubectlFlags []string
+	// SyncPipeline is the suggested command that corrects all images at once.
+	SyncPipeline string
 }
 
 // Count returns the number of workloads with a verdict.
@@ -113,12 +115,7 @@ func (o *Output) Audit(a Audit) {
 		o.Line("%s", line)
 	}
 	if corrections, _ := a.corrections(); len(corrections) > 1 {
-		to := "MIRROR"
-		if a.Mirror != (registry.Mirror{}) {
-			to = a.Mirror.String()
-		}
-		o.Line("To correct these %d images at once, repeat this audit with: --format sync | %s", len(corrections),
-			Command(append([]string{"winmirror", "sync", "-f", "-", "--to", to}, a.CopyFlags...)...))
+		o.Line("To correct these %d images at once: %s", len(corrections), a.SyncPipeline)
 	}
 	if len(a.Registries) > 0 {
 		o.Line("Registries to give node-config, so that the nodes use the mirror: %s", strings.Join(a.Registries, " "))
