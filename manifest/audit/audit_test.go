@@ -192,6 +192,22 @@ func TestACorrectionOfAnOutdatedMirrorKeepsTheBuildsThatItServed(t *testing.T) {
 	}
 }
 
+func TestAFindingSaysWhenTheMirrorLacksTheImage(t *testing.T) {
+	for name, c := range map[string]struct {
+		mirror audit.Reader
+		want   bool
+	}{
+		"no mirror":           {nil, false},
+		"an uncorrected copy": {newRegistry(images).read, false},
+		"an empty mirror":     {newRegistry(nil).read, true},
+	} {
+		report := audit.Run(inventory("pause", "22000", runs("2022")), audit.Options{Read: newRegistry(images).read, ReadMirror: c.mirror})
+		if p := report.Problems[0]; p.Cause != audit.NoMatch || strings.Contains(p.Reason, "the mirror did not supply this image") != c.want {
+			t.Errorf("%s: got %s: %s", name, p.Cause, p.Reason)
+		}
+	}
+}
+
 func TestAMirrorIsJudgedEvenIfTheUpstreamIsOutOfReach(t *testing.T) {
 	report := audit.Run(inventory("pause", "22000", runs("2022")), audit.Options{Read: newRegistry(nil).read, ReadMirror: newRegistry(images).read})
 	if got := describe(report.Results[0]); got != "broken; no-match 2022 n22000" || !strings.Contains(report.Problems[0].Obstacle.Message, errMissing.Error()) {

@@ -136,6 +136,8 @@ func (r *reporter) failure(img *image, s situation, f manifest.Finding) Problem 
 	case !after.Verdict.Fails():
 		if p.Correction, p.Obstacle = img.correction, nil; img.pinned {
 			p.Cause, p.Reason = Pinned, p.Reason+"; the image is named by digest, so no mirror can correct it"
+		} else if img.notInMirror {
+			p.Reason += "; the mirror did not supply this image, so the original was judged"
 		}
 		if after.Verdict == platform.Unknown {
 			r.out.Warnings = append(r.out.Warnings, fmt.Sprintf("%s, once corrected: %s", s.written, after.Reason))

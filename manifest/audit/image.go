@@ -35,7 +35,8 @@ type image struct {
 
 	err      error
 	hasLinux bool
-	inMirror bool
+	// Both inMirror and notInMirror are false in an audit without a mirror.
+	inMirror, notInMirror bool
 	// clones are the builds that the mirror serves by clones. Workloads outside the audit may need them.
 	clones map[platform.Isolation][]platform.Build
 	// served is the image as nodes get it now. upstream is the image at its own
@@ -74,6 +75,7 @@ func (img *image) read(opts Options, machines []platform.Host) error {
 		if img.inMirror && (err != nil || !img.fails(img.served)) {
 			return err
 		}
+		img.notInMirror = !img.inMirror
 	}
 	err := opts.Read(img.name, func(source manifest.Source) (err error) {
 		source = newCachedSource(source)
