@@ -32,7 +32,7 @@ func TestAuditRefusesWhatItCannotJudge(t *testing.T) {
 		"audit pod.yaml --for 22000 --mirror r.example/v2/win":       "leave out /v2",
 		"node-config rke2 --mirror r.example/v2/win docker.io":       "leave out /v2",
 		"audit pod.yaml --for 22000 --pause-image oci:a":             "from a registry",
-		"audit pod.yaml --for 22000 --format xml":                    "nor junit nor sync",
+		"audit pod.yaml --for 22000 --format xml":                    "the formats are text, json, junit, sync",
 		"audit pod.yaml --for 22000 --isolation hyperv":              "audit does not take --isolation",
 		"node-config rke2 --mirror r.example":                        "the registries to mirror",
 		"node-config rke2 docker.io":                                 "needs --mirror",

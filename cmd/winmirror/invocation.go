@@ -41,7 +41,7 @@ func action(do func(*invocation) error, otherFormats ...string) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		format := strings.ToLower(c.String("format"))
 		if formats := append([]string{"text", "json"}, otherFormats...); !slices.Contains(formats, format) {
-			return fmt.Errorf("--format: %q is neither %s", c.String("format"), strings.Join(formats, " nor "))
+			return fmt.Errorf("--format: %q is not a format; the formats are %s", c.String("format"), strings.Join(formats, ", "))
 		}
 		inv := &invocation{
 			Context: c, files: &input.Files{Stdin: c.App.Reader}, json: format == "json", warned: map[string]bool{},

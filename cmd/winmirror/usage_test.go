@@ -37,7 +37,8 @@ func TestWrongUsageIsExit2WithItsCauseAndWritesNothing(t *testing.T) {
 		{copying + "--timeout 30", `--timeout: "30" is not a duration with its unit`},
 		{copying + "--timeout -1s", "must be positive"},
 		{copying + "--chunk-size big", `"big" is not a size`},
-		{copying + "--format yaml", "neither text nor json"},
+		{copying + "--format yaml", `"yaml" is not a format; the formats are text, json`},
+		{"copy oci:pause TARGET", "TARGET is a placeholder"},
 
 		{copying + "--map 20348:22000", "write one FROM=TO"},
 		{copying + "--map ltsc2202=22000", `"ltsc2202" is not a Windows build`},

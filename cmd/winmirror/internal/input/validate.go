@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,9 +46,13 @@ func ParseLayout(text string) (registry.Mirror, error) {
 }
 
 // CheckTarget refuses a target that would be read as an image on Docker Hub
-// by mistake: the bare name of an archive, or a registry without a repository.
+// by mistake: the placeholder of a suggested command, the bare name of an archive,
+// or a registry without a repository.
 func CheckTarget(text string) error {
 	text = strings.TrimSpace(text)
+	if text == "TARGET" {
+		return errors.New("TARGET is a placeholder: write the image's name in your registry, such as registry.example.com/pause:3.6")
+	}
 	if err := checkTargetArchive(text); err != nil || !bareRegistry.MatchString(text) {
 		return err
 	}
