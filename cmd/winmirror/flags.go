@@ -53,8 +53,19 @@ func ruleFlags(checkOnly bool) []cli.Flag {
 // flag prints its name twice in the help.
 type values []string
 
-func (v *values) Set(value string) error { *v = append(*v, value); return nil }
-func (v *values) String() string         { return strings.Join(*v, " ") }
+// aliasCopy is what urfave/cli gets when it copies a flag's value to the flag's other
+// names, which share the list already. No argument can contain this byte.
+const aliasCopy = "\x00"
+
+func (v *values) Serialize() string { return aliasCopy }
+func (v *values) String() string    { return strings.Join(*v, " ") }
+
+func (v *values) Set(value string) error {
+	if value != aliasCopy {
+		*v = append(*v, value)
+	}
+	return nil
+}
 
 func repeatable(category, name, usage string) cli.Flag {
 	return &cli.GenericFlag{Category: category, Name: name, Usage: usage + "; repeatable", Value: &values{}}
