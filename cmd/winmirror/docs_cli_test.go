@@ -70,7 +70,7 @@ version. [Use it from scripts](output.md) has the exit codes and the output.`)
 var (
 	indentedLines = regexp.MustCompile(`(?m)(?:^  .*\n?)+`)
 	// literal matches what a help text leaves bare and Markdown sets as code.
-	literal     = regexp.MustCompile(`--[a-z][a-z-]*|\$WINMIRROR_\w+|\boci(?:-archive)?:[A-Z]+(?:\[:TAG\])?|\b(?:REGISTRY|REPOSITORY)[A-Z/:@\[\]]*`)
+	literal     = regexp.MustCompile(`--format (?:sync|json|junit)\b|--[a-z][a-z-]*|\$WINMIRROR_\w+|\b(?:oci|oci-archive|docker-archive):[A-Z]+(?:\[:TAG\])?|(?:\[http://\])?\b(?:REGISTRY|REPOSITORY)[A-Z/:@\[\]]*`)
 	placeholder = regexp.MustCompile("`(.+?)`")
 )
 
