@@ -208,14 +208,16 @@ func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
 	dst, _ := u.tokenRegistry()
 	u.writeFile("-my cluster.yaml", windowsNode("a", "22000", "", "")+deployment("app", src.seed("app:1", oneChildIndex()), ""))
 	audit := []string{
-		"audit", "--pause-image", src.seed("pause:1", sample.Pause()), "--for", "22621", "--for", "22631", "--format", "text",
+		"audit", "--pause-image", src.seed("pause:1", sample.Pause()), "--for", "22621", "--for", "22631", "--format", "text", "-n", "default", "-n", "web",
 		"--mirror", dst.Host, "--dest-username", lab.Username, "--dest-password-stdin", "--", "-my cluster.yaml",
 	}
 	u.stdin = lab.Password
 	_, rest, _ := strings.Cut(u.run(3, audit...).stdout, "To correct these 2 images at once: ")
-	pipeline, _, _ := strings.Cut(rest, "\n")
-	equal(u, "the pipeline", pipeline, fmt.Sprintf("winmirror audit './-my cluster.yaml' --pause-image %s --mirror %s --for 22621 --for 22631 --dest-username %s --format sync"+
-		" | winmirror sync -f - --to %[2]s --dest-username %[3]s  # with the password in $WINMIRROR_DEST_PASSWORD", src.ref("pause:1"), dst.Host, lab.Username))
+	pipeline, rest, _ := strings.Cut(rest, "\n")
+	note, _, _ := strings.Cut(rest, "\n")
+	equal(u, "the note", note, "  # first put the password in the environment variable WINMIRROR_DEST_PASSWORD")
+	equal(u, "the pipeline", pipeline, fmt.Sprintf("winmirror audit './-my cluster.yaml' --pause-image %s --for 22621 --for 22631 --namespace default --namespace web"+
+		" --mirror %s --dest-username %s --format sync | winmirror sync -f - --to %[2]s --dest-username %[3]s", src.ref("pause:1"), dst.Host, lab.Username))
 
 	u.env = append(u.env, "WINMIRROR_DEST_PASSWORD="+lab.Password)
 	u.exec(0, "bash", "-o", "pipefail", "-c", pipeline).wantOutput("2 pushed")
@@ -223,7 +225,7 @@ func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
 
 	u.stdin = deployment("app", src.ref("app:1"), "")
 	u.run(3, "audit", "-", "--for", "22000", "--pause-image", src.ref("pause:1")).
-		wantOutput("--for 22000 --format sync | winmirror sync -f - --to MIRROR  # give the audit the same standard input\n")
+		wantOutput(" --format sync | winmirror sync -f - --to MIRROR\n  # give the audit the same standard input\n")
 }
 
 func TestAnImageThatTwoRegistriesHaveIsMirroredOnce(t *testing.T) {
@@ -270,7 +272,7 @@ func TestAuditAdvisesOnWorkloadsThatASelectorAloneDoesNotFix(t *testing.T) {
 apiVersion: v1
 kind: Pod
 metadata: {name: db-0, namespace: default, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db}]}
-spec: {nodeName: a, containers: [{name: app, image: "` + linuxOnly + `"}]}`, 3, "kubectl delete pod db-0 -n default"},
+spec: {nodeName: a, containers: [{name: app, image: "` + linuxOnly + `"}]}`, 3, "kubectl delete pod db-0 -n default\n             # the pod is of an old revision"},
 	} {
 		u.stdin = c.objects
 		u.run(c.exit, "audit", "-", "--nodes", "nodes.yaml").wantOutput(c.want)

@@ -203,9 +203,25 @@ func TestWindowsFixRunsInPowerShell(t *testing.T) {
 	report := w.run(3, "check", image, "--for", "22000,22621", "--runtime", "containerd:1.6.14").wantOutput("fix:").stdout
 	fix := regexp.MustCompile(`fix: +(.*)`).FindStringSubmatch(report)[1]
 
+	w.powerShell(strings.Replace(fix, "TARGET", to, 1))
+	dst.wantImage("app:1", w.native.run(0, "copy", from, "oci:out", "--for", "22000,22621").digest())
+}
+
+func TestWindowsPipelineRunsInPowerShell(t *testing.T) {
+	w := newWindowsUser(t)
+	src, dst, from, _ := w.sourceAndTarget(sample.Pause())
+	w.writeFile("my cluster.yaml", deployment("app", src.seed("other:1", oneChildIndex()), ""))
+	audit := []string{"audit", w.path("my cluster.yaml"), "--for", "22000,22621", "--pause-image", from, "--mirror", dst.Host}
+	report := w.run(3, audit...).wantOutput("at once:").stdout
+
+	w.powerShell(regexp.MustCompile(`at once: (.*)`).FindStringSubmatch(report)[1])
+	w.run(0, audit...)
+}
+
+// powerShell runs a suggested command, which has to succeed.
+func (w windowsUser) powerShell(command string) {
 	w.env = append(os.Environ(), w.env...) // PowerShell needs the variables of Windows
 	w.env = append(w.env, "PROGRAM="+w.program, "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
-	w.writeFile("fix.ps1", "Set-Alias winmirror $env:PROGRAM\n"+strings.Replace(fix, "TARGET", to, 1)+"\nexit $LASTEXITCODE\n")
+	w.writeFile("fix.ps1", "Set-Alias winmirror $env:PROGRAM\n"+command+"\nexit $LASTEXITCODE\n")
 	w.exec(0, "pwsh", "-NoProfile", "-NonInteractive", "-File", filepath.Join(w.dir, "fix.ps1"))
-	dst.wantImage("app:1", w.native.run(0, "copy", from, "oci:out", "--for", "22000,22621").digest())
 }

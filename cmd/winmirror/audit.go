@@ -92,19 +92,17 @@ func runAudit(inv *invocation) error {
 	}
 	report := display.Audit{
 		Report: inv.judge(ctx, source.inventory, reader, len(images)), Nodes: source.inventory.Nodes, Errors: source.unread,
-		Mirror: mirror.Mirror, CopyFlags: inv.sourceFlags(), KubectlFlags: inv.givenFlags("kubeconfig", "context"),
+		Mirror: mirror.Mirror, CopyFlags: inv.copyFlags(),
+		KubectlFlags: inv.givenFlags(func(name string) bool { return name == "kubeconfig" || name == "context" }),
 	}
 	if ctx.Err() != nil {
 		inv.console.Error(auditStopped(ctx))
 		return exitFailed
 	}
-	if mirror.Registry() != "" {
-		report.CopyFlags = append(report.CopyFlags, inv.givenFlags("dest-ca-file", "dest-cert-file", "dest-key-file", "dest-username", "dest-insecure")...)
-		if reader.Options.Target.PlainHTTP {
-			report.CopyFlags = append(report.CopyFlags, "--dest-plain-http")
-		}
+	if mirror.PlainHTTP {
+		report.CopyFlags = append(report.CopyFlags, "--dest-plain-http")
 	}
-	report.SyncPipeline = inv.syncPipeline(mirror.Mirror, report.CopyFlags)
+	report.SyncPipeline, report.SyncNotes = inv.syncPipeline(mirror.Mirror, report.CopyFlags)
 	if err := reader.MirrorError(); err != nil {
 		inv.warn(display.MirrorWarning(err))
 	}

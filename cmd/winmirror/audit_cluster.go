@@ -37,7 +37,10 @@ func (inv *invocation) readCluster(start func() (context.Context, context.Cancel
 		}
 	}
 	if inv.NArg() > 0 {
-		if given := inv.givenFlags("kubeconfig", "context", "pull-secrets"); given != nil {
+		isForCluster := func(name string) bool {
+			return (name == "pull-secrets" && inv.Bool(name)) || ((name == "kubeconfig" || name == "context") && inv.String(name) != "")
+		}
+		if given := inv.givenFlags(isForCluster); given != nil {
 			return in, fmt.Errorf("%s is for a live cluster, and no cluster is contacted when files are named", given[0])
 		}
 		warnings, err := inv.files.ReadCluster(&objects, inv.Args().Slice())

@@ -27,6 +27,7 @@ func TestAuditRefusesWhatItCannotJudge(t *testing.T) {
 		"audit gone.yaml --for 22000":                                "gone.yaml",
 		"audit - --for 22000":                                        "standard input has no Kubernetes object",
 		"audit pod.yaml --for 22000 --pull-secrets":                  "--pull-secrets is for a live cluster",
+		"audit - --src-username me --src-password-stdin":             "--src-password-stdin and the argument - each need standard input",
 		"audit pod.yaml --for 22000 -n a/b":                          "not the name of a namespace",
 		"audit pod.yaml --for 22000 --mirror oci:a":                  "not a mirror for nodes",
 		"audit pod.yaml --for 22000 --mirror r.example/v2/win":       "leave out /v2",

@@ -91,7 +91,7 @@ func (inv *invocation) checkImages(entries []input.Image, rules input.Resolved, 
 	client, hosts := registry.NewClient(opts), hostsToCheck(rules)
 	var results, unlisted []display.CheckResult
 	var sources []registry.Reference
-	flags := inv.sourceFlags()
+	flags := inv.copyFlags()
 	for _, image := range jobs.List(ctx, client, entries, opts.Concurrency) {
 		if image.Err != nil {
 			unlisted = append(unlisted, display.CheckResult{Image: image.Name, Err: stopReason(ctx, image.Err)})

@@ -70,7 +70,7 @@ func (inv *invocation) login(side string, hosts []string) (username, password st
 	return username, password, nil
 }
 
-// checkStdin refuses two flags that both read standard input, before either waits for it.
+// checkStdin refuses two flags or arguments that both read standard input, before either waits for it.
 func (inv *invocation) checkStdin() error {
 	var readers []string
 	for _, name := range []string{sourceSide + "password-stdin", targetSide + "password-stdin"} {
@@ -82,6 +82,9 @@ func (inv *invocation) checkStdin() error {
 		if slices.Contains(repeated(inv.Context, name), input.Stdin) || (name == "file" && inv.String(name) == input.Stdin) {
 			readers = append(readers, "--"+name)
 		}
+	}
+	if slices.Contains(inv.Args().Slice(), input.Stdin) {
+		readers = append(readers, "the argument -")
 	}
 	if len(readers) > 1 {
 		return fmt.Errorf("%s each need standard input, and only one can read it; a password can come from $%s or $%s",

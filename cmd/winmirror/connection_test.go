@@ -76,12 +76,32 @@ func TestEachSideGetsItsOwnPassword(t *testing.T) {
 func TestAFixRepeatsTheConnectionFlagsThatWereTyped(t *testing.T) {
 	inTempDir(t, nil)
 	t.Setenv("WINMIRROR_KEY_FILE", "key.pem")
+	t.Setenv("WINMIRROR_INSECURE", "false")
+	for typed, want := range map[string]string{
+		"check oci:pause --src-insecure --ca-file ca.pem --src-username me": "--src-insecure --ca-file ca.pem --src-username me",
+		"audit --insecure --dest-insecure=false":                            "--insecure --dest-insecure=false",
+		"audit --dest-username me --dest-password-stdin --key-file=":        "--dest-username me --dest-password-stdin --key-file=",
+		"audit -j 2 -n shop --timeout 1m --no-cache --cache-dir=--x":        "--concurrency 2 --no-cache --cache-dir=--x",
+	} {
+		var got []string
+		withInvocation(t, typed, "", func(inv *invocation) error {
+			got = inv.copyFlags()
+			return nil
+		})
+		if !slices.Equal(got, strings.Fields(want)) {
+			t.Errorf("%s: got %q, want %s", typed, got, want)
+		}
+	}
+}
+
+func TestARepeatedFlagWithTwoNamesKeepsEachValueOnce(t *testing.T) {
+	inTempDir(t, nil)
 	var got []string
-	withInvocation(t, "check oci:pause --src-insecure --ca-file ca.pem --src-username me", "", func(inv *invocation) error {
-		got = inv.sourceFlags()
+	withInvocation(t, "audit -n shop --namespace web -n db", "", func(inv *invocation) error {
+		got = repeated(inv.Context, "namespace")
 		return nil
 	})
-	if want := []string{"--src-username", "me", "--src-insecure", "--ca-file", "ca.pem"}; !slices.Equal(got, want) {
+	if want := []string{"shop", "web", "db"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

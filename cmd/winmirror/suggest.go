@@ -1,8 +1,8 @@
 package main
 
 import (
-	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -12,40 +12,36 @@ import (
 	"github.com/winmirror/winmirror/registry"
 )
 
-// givenFlags repeats those of the named flags that are on the command line, for a suggested command.
-func (inv *invocation) givenFlags(names ...string) (words []string) {
-	for _, name := range names {
-		flag := findFlag(inv.Command.Flags, name)
-		var fromEnvironment string // the suggested command gets the same environment
-		if slices.Contains(flag.(cli.DocGenerationFlag).GetEnvVars(), envVar(name)) {
-			fromEnvironment = os.Getenv(envVar(name))
-		}
-		switch list := repeated(inv.Context, name); {
-		case !inv.IsSet(name):
-		case list != nil:
-			for _, value := range list {
-				words = append(words, "--"+name, value)
-			}
-		case takesValue(flag) && inv.String(name) != fromEnvironment:
-			words = append(words, "--"+name, inv.String(name))
-		case !takesValue(flag) && inv.Bool(name) && fromEnvironment == "":
-			words = append(words, "--"+name)
+// givenFlags repeats the flags of the command line for which keep is true, for a suggested
+// command. It leaves out those from the environment, which that command gets too.
+func (inv *invocation) givenFlags(keep func(name string) bool) (words []string) {
+	commandLine := inv.Lineage()[1].Args().Tail() // as flagsFirst wrote it
+	flags, _ := splitArgs(inv.Command.Flags, commandLine)
+	for _, f := range flags {
+		isSwitch := !takesValue(findFlag(inv.Command.Flags, f.name()))
+		switch on, _ := strconv.ParseBool(f.value); {
+		case !keep(f.name()):
+		case isSwitch && on:
+			words = append(words, f.spelling)
+		case isSwitch || f.value == "" || strings.HasPrefix(f.value, "--"): // Windows PowerShell drops an empty argument
+			words = append(words, f.spelling+"="+f.value)
+		default:
+			words = append(words, f.spelling, f.value)
 		}
 	}
 	return words
 }
 
-// sourceFlags repeats the connection flags of the source.
-func (inv *invocation) sourceFlags() []string {
-	names := []string{sourceSide + "username", sourceSide + "password-stdin"}
-	for _, option := range connectionOptions {
-		names = append(names, option.name, sourceSide+option.name)
-	}
-	return inv.givenFlags(names...)
+// copyFlags repeats the flags that a suggested copy or sync needs too. A --timeout is left out, because a copy takes longer.
+func (inv *invocation) copyFlags() []string {
+	return inv.givenFlags(func(name string) bool {
+		return findFlag(inv.Command.Flags, name).(cli.CategorizableFlag).GetCategory() == connectionCategory ||
+			slices.Contains([]string{"concurrency", "stall-timeout", "cache-dir", "no-cache"}, name)
+	})
 }
 
-// syncPipeline returns this audit again, piped into a sync with copyFlags.
-func (inv *invocation) syncPipeline(mirror registry.Mirror, copyFlags []string) string {
+// syncPipeline returns this audit again, piped into a sync with copyFlags, and what the user has to do first.
+func (inv *invocation) syncPipeline(mirror registry.Mirror, copyFlags []string) (command string, notes []string) {
 	auditWords := []string{"winmirror", "audit"}
 	for _, path := range inv.Args().Slice() {
 		if path != input.Stdin && strings.HasPrefix(path, "-") {
@@ -53,29 +49,26 @@ func (inv *invocation) syncPipeline(mirror registry.Mirror, copyFlags []string) 
 		}
 		auditWords = append(auditWords, path)
 	}
-	for _, flag := range inv.Command.Flags {
-		if name := flag.Names()[0]; name != "format" {
-			auditWords = append(auditWords, inv.givenFlags(name)...)
-		}
-	}
-	auditWords = append(auditWords, "--format", "sync")
+	auditWords = slices.Concat(auditWords, inv.givenFlags(func(name string) bool { return name != "format" }), []string{"--format", "sync"})
 	to := "MIRROR"
 	if mirror != (registry.Mirror{}) {
 		to = mirror.String()
 	}
 	syncWords := append([]string{"winmirror", "sync", "-f", "-", "--to", to}, copyFlags...)
 
-	var comment string
 	if slices.Contains(auditWords, input.Stdin) {
-		comment = "  # give the audit the same standard input"
+		notes = append(notes, "give the audit the same standard input")
 	}
 	// The sync file takes up standard input, so a password has to come from the environment.
 	for _, side := range []string{sourceSide, targetSide} {
 		if inv.Bool(side + "password-stdin") {
 			isPasswordFlag := func(word string) bool { return word == "--"+side+"password-stdin" }
 			auditWords, syncWords = slices.DeleteFunc(auditWords, isPasswordFlag), slices.DeleteFunc(syncWords, isPasswordFlag)
-			comment = "  # with the password in $" + envVar(side+"password")
+			notes = append(notes, "first put the password in the environment variable "+envVar(side+"password"))
 		}
 	}
-	return display.Command(auditWords...) + " | " + display.Command(syncWords...) + comment
+	if inv.Bool("pull-secrets") {
+		notes = append(notes, "sync does not read pull secrets, so first use docker login for the private registries")
+	}
+	return display.Command(auditWords...) + " | " + display.Command(syncWords...), notes
 }

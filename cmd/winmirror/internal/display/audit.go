@@ -25,8 +25,9 @@ type Audit struct {
 	Mirror registry.Mirror
 	// CopyFlags and KubectlFlags are the connection flags that suggested commands need too.
 	CopyFlags, KubectlFlags []string
-	// SyncPipeline is the suggested command that corrects all images at once.
+	// SyncPipeline is the suggested command that corrects all images at once, and SyncNotes say what it needs.
 	SyncPipeline string
+	SyncNotes    []string
 }
 
 // Count returns the number of workloads with a verdict.
@@ -116,6 +117,9 @@ func (o *Output) Audit(a Audit) {
 	}
 	if corrections, _ := a.corrections(); len(corrections) > 1 {
 		o.Line("To correct these %d images at once: %s", len(corrections), a.SyncPipeline)
+		for _, note := range a.SyncNotes {
+			o.Line("  %s", commentPrefix+note)
+		}
 	}
 	if len(a.Registries) > 0 {
 		o.Line("Registries to give node-config, so that the nodes use the mirror: %s", strings.Join(a.Registries, " "))

@@ -22,13 +22,13 @@ func (a Audit) fix(p *audit.Problem, w *kube.Workload) (lines []string) {
 		if p.Correction != nil {
 			lines = []string{a.copyCommand(p, a.target(p.Image))}
 		}
-		return append(lines, a.kubectl(objectWords("delete", "pod", p.StuckPod)...)+"  # it is of an old revision, and its StatefulSet does not replace it")
+		return append(lines, a.kubectl(objectWords("delete", "pod", p.StuckPod)...), commentPrefix+"the pod is of an old revision, and its StatefulSet does not replace it")
 	case p.Err != nil:
 		return readHints(p)
 	case belongsOnLinux(p):
-		return []string{a.linuxFix(w)}
+		return a.linuxFix(w)
 	case p.Cause == audit.Pinned:
-		return []string{a.copyCommand(p, "TARGET"), "then pin TARGET@" + p.Correction.Digest.String()}
+		return []string{a.copyCommand(p, "TARGET"), commentPrefix + "then pin TARGET@" + p.Correction.Digest.String()}
 	case p.Correction != nil:
 		return []string{a.copyCommand(p, a.target(p.Image))}
 	}

@@ -53,15 +53,19 @@ type documenter struct {
 func (d documenter) finding(f audit.Finding, w *kube.Workload) auditFindingDocument {
 	fix, ok := d.fixes[f.Problem]
 	if !ok || belongsOnLinux(f.Problem) {
-		separator := "; "
-		if f.Cause == audit.Pinned && f.StuckPod == nil {
-			separator = "  # " // so that the whole text is a command
-		}
-		fix = strings.Join(d.fix(f.Problem, w), separator)
+		fix = oneLine(d.fix(f.Problem, w))
 		d.fixes[f.Problem] = fix
 	}
 	onlyAfterUpgrade := !slices.ContainsFunc(f.Nodes, func(node *kube.Node) bool { return !node.Host.Upgrade })
 	return auditFindingDocument{f.Image, f.Container, f.Pause, nodeNames(f.Nodes), onlyAfterUpgrade, f.Cause, reasonOf(f.Problem), fix}
+}
+
+// oneLine joins the lines of a fix, so that a script can run the whole text. Only the last can be a comment.
+func oneLine(lines []string) string {
+	if last := len(lines) - 1; last > 0 && strings.HasPrefix(lines[last], commentPrefix) {
+		return strings.Join(lines[:last], "; ") + "  " + lines[last]
+	}
+	return strings.Join(lines, "; ")
 }
 
 func (d documenter) workload(result audit.Result) workloadDocument {

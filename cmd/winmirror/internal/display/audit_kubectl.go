@@ -61,11 +61,11 @@ func objectWords(verb, resource string, w *kube.Workload) []string {
 	return words
 }
 
-// linuxFix returns the command that keeps one workload on Linux nodes.
-func (a Audit) linuxFix(w *kube.Workload) string {
+// linuxFix returns the command that keeps one workload on Linux nodes, and its comment if it has one.
+func (a Audit) linuxFix(w *kube.Workload) []string {
 	how, known := linuxPatches[w.Kind.String()]
 	if !known {
-		return fmt.Sprintf("add %s to the pods of %s", linuxSelector, w)
+		return []string{fmt.Sprintf("add %s to the pods of %s", linuxSelector, w)}
 	}
 	// Other products have a kind Plan too.
 	words := objectWords("patch", strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(w.Kind.String(), ".apps"), ".batch")), w)
@@ -74,12 +74,13 @@ func (a Audit) linuxFix(w *kube.Workload) string {
 	}
 	words = append(words, "--type", "merge", "-p", how.patch)
 	if how.recreate {
-		return a.kubectl(append(words, "--dry-run=client", "-o", "json")...) + " | " + a.kubectl("replace", "--force", "-f", "-") + "  # deletes it and creates it again"
+		replace := a.kubectl(append(words, "--dry-run=client", "-o", "json")...) + " | " + a.kubectl("replace", "--force", "-f", "-")
+		return []string{replace, commentPrefix + "this command deletes the object and creates it again"}
 	}
 	if w.Kind.Kind == "StatefulSet" {
-		return a.kubectl(words...) + "  # then kubectl delete pod for each of its pods that is stuck on Windows"
+		return []string{a.kubectl(words...), commentPrefix + "then kubectl delete pod for each of its pods that is stuck on Windows"}
 	}
-	return a.kubectl(words...)
+	return []string{a.kubectl(words...)}
 }
 
 // linuxFixes returns the fix for all the workloads that belong on Linux.
@@ -99,7 +100,7 @@ func (a Audit) linuxFixes(workloads []*kube.Workload) (lines []string) {
 		if i == maxListed {
 			return append(lines, fmt.Sprintf("and %d more, which --format json has", len(workloads)-i))
 		}
-		lines = append(lines, a.linuxFix(w))
+		lines = append(lines, a.linuxFix(w)...)
 	}
 	return lines
 }

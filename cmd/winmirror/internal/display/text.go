@@ -37,6 +37,10 @@ var (
 	powerShellQuote = regexp.MustCompile("['\u2018-\u201b]")
 )
 
+// commentPrefix starts a remark on a suggested command. In a report the remark has its own line,
+// because an interactive zsh would pass the words of a trailing comment to the command.
+const commentPrefix = "# "
+
 // Command joins words so that the user's shell takes each as it is: PowerShell
 // on Windows, and a POSIX shell elsewhere.
 func Command(words ...string) string { return commandFor(runtime.GOOS, words) }
