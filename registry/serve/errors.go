@@ -12,7 +12,7 @@ import (
 	"github.com/winmirror/winmirror/registry/serve/internal/background"
 )
 
-// statusClientGone is logged, as nginx does, for a client that left before its answer.
+// statusClientGone is logged, as nginx does, for a client that left before the end of its answer.
 const statusClientGone = 499
 
 // An apiError is an error as a client gets it. The message has no details,

@@ -106,7 +106,7 @@ func (w *response) writeBlob(r *http.Request, digest v1.Hash, content io.ReadSee
 	http.ServeContent(w, r, "", time.Time{}, content)
 }
 
-func (w *response) writeError(e *apiError) {
+func (w *response) writeError(r *http.Request, e *apiError) {
 	type entry struct {
 		Code    string `json:"code"`
 		Message string `json:"message"`
@@ -119,5 +119,7 @@ func (w *response) writeError(e *apiError) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(e.status)
-	_ = json.NewEncoder(w).Encode(map[string][]entry{"errors": {{e.code, e.message}}}) // the client has left
+	if r.Method != http.MethodHead {
+		_ = json.NewEncoder(w).Encode(map[string][]entry{"errors": {{e.code, e.message}}}) // the client has left
+	}
 }

@@ -120,10 +120,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = s.answer(out, r, req)
 	}
-	if err != nil && r.Context().Err() != nil {
+	switch clientLeft := r.Context().Err() != nil; {
+	case err != nil && clientLeft:
 		out.WriteHeader(statusClientGone)
-	} else if err != nil {
-		out.writeError(errorFor(req.kind, err))
+	case err != nil:
+		out.writeError(r, errorFor(req.kind, err))
+	case out.err != nil && clientLeft:
+		out.status = statusClientGone // the client got another status, and then left during the body
 	}
 	s.metrics.count(req.kind, out.status, out.origin)
 	s.logRequest(r, req, out, errors.Join(err, out.err), time.Since(started))

@@ -163,3 +163,20 @@ func TestEachRequestIsOneLogLineAndAddsNoSeriesOfItsOwn(t *testing.T) {
 	}
 	equal(t, "a client's text in the metrics", strings.Contains(strings.ToLower(string(m.get("/metrics").body)), "marker"), false)
 }
+
+func TestTheLogAndTheMetricsCountOnlyWhatWasSent(t *testing.T) {
+	up := newUpstream(t)
+	l := up.add("app", layer("a", 1000))
+	m := startMirror(t, Options{}, patient, up.host)
+	m.do(http.MethodHead, "app/manifests/absent")
+	waitFor(func() bool { return m.logged("status:404") == 1 })
+	equal(t, "lines for a HEAD with no bytes", m.logged("bytes:0"), 1)
+
+	up.on("GET", inTwoParts(l.raw, 10, nil))
+	resp := m.open(t.Context(), http.MethodGet, l.path("app"))
+	equal(t, "the status that the client got", resp.StatusCode, http.StatusOK)
+	_ = resp.Body.Close()
+	waitFor(func() bool { return m.logged("client:") == 2 })
+	equal(t, "lines for the client that left", m.logged("status:499"), 1)
+	equal(t, "its count", m.metric(`requests_total{code="499",kind="blob"}`), "1")
+}
