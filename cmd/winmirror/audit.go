@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/urfave/cli/v2"
@@ -148,8 +147,7 @@ func (inv *invocation) judge(ctx context.Context, inventory kube.Inventory, read
 
 func (inv *invocation) showAudit(report display.Audit) (err error) {
 	inv.warn(report.AllWarnings()...)
-	format := strings.ToLower(inv.String("format"))
-	switch format {
+	switch inv.format {
 	case "text":
 		inv.out.Audit(report)
 	case "json":
@@ -160,7 +158,7 @@ func (inv *invocation) showAudit(report display.Audit) (err error) {
 		inv.out.AuditSync(report)
 		inv.console.AuditLeftOut(report)
 	}
-	if format != "text" {
+	if inv.format != "text" {
 		inv.console.AuditErrors(report)
 	}
 	switch {
@@ -168,7 +166,7 @@ func (inv *invocation) showAudit(report display.Audit) (err error) {
 		return err
 	case report.Incomplete():
 		return exitFailed
-	case report.Count(audit.Broken) > 0 && format != "sync":
+	case report.Count(audit.Broken) > 0 && inv.format != "sync":
 		return exitNo
 	}
 	return nil

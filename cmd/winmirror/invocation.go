@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type invocation struct {
 	files   *input.Files
 	out     *display.Output
 	console *display.Console
+	format  string
 	json    bool
 
 	mu sync.Mutex // held by warn, which the client calls too
@@ -39,12 +41,12 @@ type invocation struct {
 // otherFormats are those that the command prints beside text and json.
 func action(do func(*invocation) error, otherFormats ...string) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		format := strings.ToLower(c.String("format"))
+		format := strings.ToLower(cmp.Or(c.String("format"), "text")) // serve's variable may be empty
 		if formats := append([]string{"text", "json"}, otherFormats...); !slices.Contains(formats, format) {
 			return fmt.Errorf("--format: %q is not a format; the formats are %s", c.String("format"), strings.Join(formats, ", "))
 		}
 		inv := &invocation{
-			Context: c, files: &input.Files{Stdin: c.App.Reader}, json: format == "json", warned: map[string]bool{},
+			Context: c, files: &input.Files{Stdin: c.App.Reader}, format: format, json: format == "json", warned: map[string]bool{},
 			out: display.NewOutput(c.App.Writer), console: display.NewConsole(c.App.ErrWriter, c.Bool("quiet")),
 		}
 		if err := inv.checkStdin(); err != nil {

@@ -108,7 +108,7 @@ func TestServeReadsEveryFlagFromAVariableUnlessTheFlagIsGiven(t *testing.T) {
 	}
 	for name, value := range map[string]string{
 		"upstream": "docker.io/rancher, quay.io\nmcr.microsoft.com", "storage": "out", "max-size": "1GiB", "refresh": "5m",
-		"map": "20348=22000,22621 17763=19041", "foreign-layers": "embed", "force": "true", "isolation": "", "listen": "",
+		"map": "20348=22000,22621 17763=19041", "foreign-layers": "embed", "force": "true", "isolation": "", "listen": "", "format": "",
 	} {
 		t.Setenv(envVar(name), value)
 	}
