@@ -200,6 +200,10 @@ func TestAuditJudgesNodesAfterAnUpgrade(t *testing.T) {
 	u.stdin = deployment("app", nanoserver, "nodeSelector: {node.kubernetes.io/windows-build: 10.0.20348}")
 	u.run(0, "audit", "-", "--nodes", "nodes.yaml", "--upgrade", "ltsc2025").wantOutput("1 unknown", "fits no node after the upgrade")
 	u.run(0, "audit", "chart", "--for", "ltsc2025", "--runtime", "containerd:2.0").wantOutput("registry.k8s.io/pause:3.10 (assumed")
+	u.stdin = "---\n{apiVersion: v1, kind: Node, metadata: {name: b}, status: {nodeInfo: " +
+		"{operatingSystem: windows, architecture: amd64, kernelVersion: 10.0.20348.1, containerRuntimeVersion: 'containerd://1.7.20'}}}"
+	u.run(0, "audit", "-", "--upgrade", "containerd:2.0").
+		wantOutput("Pause image of b: registry.k8s.io/pause:3.8 ", "Pause image of b after the upgrade: registry.k8s.io/pause:3.10 ")
 }
 
 func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
@@ -226,6 +230,7 @@ func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
 	u.stdin = deployment("app", src.ref("app:1"), "")
 	u.run(3, "audit", "-", "--for", "22000", "--pause-image", src.ref("pause:1")).
 		wantOutput(" --format sync | winmirror sync -f - --to MIRROR\n  # give the audit the same standard input\n")
+	u.exec(3, "bash", "-c", "winmirror audit <(cat './-my cluster.yaml') --pause-image "+src.ref("pause:1")).wantOutput("# a pipe can be read only once")
 }
 
 func TestAnImageThatTwoRegistriesHaveIsMirroredOnce(t *testing.T) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +50,9 @@ func (inv *invocation) syncPipeline(mirror registry.Mirror, copyFlags []string) 
 			path = "./" + path // or it would be read as a flag
 		}
 		auditWords = append(auditWords, path)
+		if info, err := os.Stat(path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
+			notes = append(notes, "a pipe can be read only once, so give the audit the same input again")
+		}
 	}
 	auditWords = slices.Concat(auditWords, inv.givenFlags(func(name string) bool { return name != "format" }), []string{"--format", "sync"})
 	to := "MIRROR"

@@ -54,7 +54,7 @@ func run(binary string, shell bool) error {
 	}
 	defer named.Close()
 	// Without a node's own setting, audit assumes the pause image of a new containerd.
-	if err := errors.Join(named.SeedPause("3.10.1", "3.10.2"), lab.WriteKubectl(dir)); err != nil {
+	if err := errors.Join(named.SeedPause("3.10.1", "3.10.2", "3.6", "3.8"), lab.WriteKubectl(dir)); err != nil {
 		return err
 	}
 	command := func(name string, args ...string) *exec.Cmd {

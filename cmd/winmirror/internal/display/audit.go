@@ -243,12 +243,23 @@ var pauseOrigins = map[kube.PauseOrigin]string{
 }
 
 func pauseLines(nodes []*kube.Node) (lines []string) {
-	var byPause groups[kube.Pause, *kube.Node]
-	for _, node := range nodes {
-		byPause.add(node.Pause, node)
+	type pauseKey struct {
+		kube.Pause
+		changed bool // by an upgrade
+	}
+	var byPause groups[pauseKey, *kube.Node]
+	today := map[string]kube.Pause{}
+	for _, node := range nodes { // a node comes before its upgrades
+		if !node.Host.Upgrade {
+			today[node.Name] = node.Pause
+		}
+		byPause.add(pauseKey{node.Pause, node.Pause != today[node.Name]}, node)
 	}
 	for _, pause := range byPause.keys {
 		names := shortList(nodeNames(byPause.values[pause]))
+		if pause.changed {
+			names += " after the upgrade"
+		}
 		if pause.Image == "" {
 			lines = append(lines, fmt.Sprintf("Pause image of %s: not known", names))
 		} else {
