@@ -16,6 +16,8 @@ import (
 )
 
 func checkCommand() *cli.Command {
+	rules := ruleFlags(true)
+	findFlag(rules, "platform").(*cli.GenericFlag).Usage = "the hosts' architecture, as a `PLATFORM` such as windows/arm64; repeatable"
 	return &cli.Command{
 		Name:      "check",
 		Category:  findCommands,
@@ -32,7 +34,7 @@ unless a node or --platform says otherwise.
   winmirror check rancher/pause:3.6 --for win11-25h2 --runtime containerd:2.2
   kubectl get nodes -o json | winmirror check rancher/pause:3.6 --nodes -
   winmirror check --images images.txt --nodes nodes.json --upgrade win11-25h2`,
-		Flags: slices.Concat(imageFlags(), ruleFlags(true), []cli.Flag{
+		Flags: slices.Concat(imageFlags(), rules, []cli.Flag{
 			&cli.StringFlag{Category: rulesCategory, Name: "pause-image", Usage: "also check the hosts' pause `IMAGE`; under hyperv, each image must resolve to the same build as it"},
 		}, commonFlags(sourceSide)),
 		Action: action(runCheck),

@@ -26,7 +26,7 @@ func writeReference(m *markdown) {
 	}
 	m.table(rows)
 	m.prose(`Flags may come before, between and after the arguments; everything after ´--´ is an argument. A flag wins over its
-environment variable. ´winmirror COMMAND --help´ prints a command's part of this page, and ´winmirror --version´ the
+environment variable, which must still be valid. ´winmirror COMMAND --help´ prints a command's part of this page, and ´winmirror --version´ the
 version. [Use it from scripts](output.md) has the exit codes and the output.`)
 
 	shared := map[string][]cli.Flag{} // by category

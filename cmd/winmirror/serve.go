@@ -37,7 +37,8 @@ func serveCommand() *cli.Command {
 		Description: `Nodes that use the mirror get each tag corrected by the rules, under its own name.
 It prints its address, and logs one line for each request to stderr, as text or
 as JSON (see --format). Each flag has a variable, such as $WINMIRROR_FOR; separate the
-values of a repeatable flag with spaces. SIGTERM lets the pulls in progress finish.
+values of a repeatable flag with spaces, except that $WINMIRROR_NODES is one path.
+SIGTERM lets the pulls in progress finish.
 
   winmirror serve --for win11 --upstream docker.io --upstream mcr.microsoft.com --storage /var/lib/winmirror`,
 		Flags:  serveFlags(),

@@ -22,7 +22,7 @@ func syncCommand() *cli.Command {
 		Description: `Each image goes to the prefix of --to plus its own repository path, as containerd
 mirrors expect. An image with no Windows child is copied as it is. One failure
 stops no other image. It prints REPOSITORY:TAG@DIGEST for each image; under
---check, for the stale ones. Flags override a sync file's keys.
+--check, for the stale ones. The rule flags and --to override a sync file's keys.
 
   winmirror sync --to registry.example.com/win11 --for win11 --foreign-layers embed rancher/pause:3.6 registry.k8s.io/pause:3.10
   winmirror sync -f examples/windows11.yaml --check
