@@ -206,6 +206,24 @@ func TestAuditJudgesNodesAfterAnUpgrade(t *testing.T) {
 		wantOutput("Pause image of b: registry.k8s.io/pause:3.8 ", "Pause image of b after the upgrade: registry.k8s.io/pause:3.10 ")
 }
 
+func TestAuditSaysWhenItsCorrectionsRemoveAMismatch(t *testing.T) {
+	u := newUser(t)
+	u.namedRegistries()
+	u.writeFile("app.yaml", deployment("app", nanoserver, "runtimeClassName: vm"))
+	audit := []string{"audit", "app.yaml", "--for", "26100", "--hyperv-class", "vm", "--pause-image", "rancher/pause:3.6"}
+	u.run(3, audit...).wantOutput("build-mismatch: ", "the corrections of the other findings remove this mismatch too")
+	file := u.run(0, append(audit, "--format", "sync")...)
+	equal(u, "a warning that a mirror cannot help", strings.Contains(file.stderr, "cannot fix"), false)
+	// Docker alone pulls both images, so nothing is corrected.
+	u.run(0, append(audit, "--runtime", "docker", "--format", "sync")...).wantOutput("a mirror cannot fix " + nanoserver + " (build-mismatch)")
+
+	u.stdin = file.stdout
+	u.run(0, "sync", "-f", "-", "--to", "registry.example.com/win")
+	if report := u.run(0, append(audit, "--mirror", "registry.example.com/win")...).stdout; strings.Contains(report, "build-mismatch") {
+		u.Errorf("the mismatch is still there:\n%s", report)
+	}
+}
+
 func TestTheSuggestedPipelineRunsAsPrinted(t *testing.T) {
 	u := newUser(t)
 	src := u.registry()

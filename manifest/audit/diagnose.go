@@ -75,8 +75,11 @@ func (r *reporter) problem(img *image, s situation) Problem {
 		// A pause image that fails is a problem of its own.
 		switch together := f.WithPause(pause.served.of(s.need)); {
 		case isMismatch(together):
-			reason := fmt.Sprintf("%s (the pause image is %s)", together.Reason, s.pause)
-			return Problem{Cause: BuildMismatch, Reason: reason, Obstacle: r.mismatchAdvice(s, together, pause.served.of(s.need))}
+			p := Problem{Cause: BuildMismatch, Reason: fmt.Sprintf("%s (the pause image is %s)", together.Reason, s.pause)}
+			if img.pinned || pause.pinned || !runTogether(img.final().of(s.need), pause.final().of(s.need)) {
+				p.Obstacle = r.mismatchAdvice(s, together, pause.served.of(s.need))
+			}
+			return p
 		case together.Verdict == platform.Unknown:
 			f = together
 		}
@@ -94,6 +97,10 @@ func (r *reporter) pauseOf(s situation) *image {
 		return pause
 	}
 	return nil
+}
+
+func runTogether(f, pause manifest.Finding) bool {
+	return pause.Verdict == platform.OK && f.WithPause(pause).Verdict == platform.OK
 }
 
 func isMismatch(f manifest.Finding) bool {

@@ -74,7 +74,8 @@ type Problem struct {
 
 	// Correction is set where a rewrite of the image removes the problem.
 	Correction *Correction
-	// Obstacle may say why there is no Correction.
+	// Obstacle may say why there is no Correction. A [BuildMismatch] outside a
+	// StuckPod has none if the corrections of other problems remove it too.
 	Obstacle *manifest.Problem
 	// Selector, if set, keeps a workload on nodes that do not have the problem.
 	Selector *corev1.NodeSelectorRequirement

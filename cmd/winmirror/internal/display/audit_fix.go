@@ -31,6 +31,8 @@ func (a Audit) fix(p *audit.Problem, w *kube.Workload) (lines []string) {
 		return []string{a.copyCommand(p, "TARGET"), commentPrefix + "then pin TARGET@" + p.Correction.Digest.String()}
 	case p.Correction != nil:
 		return []string{a.copyCommand(p, a.target(p.Image))}
+	case isFixedByOtherCorrections(p):
+		return []string{"the corrections of the other findings remove this mismatch too"}
 	}
 	if p.Obstacle != nil {
 		lines = append(lines, p.Obstacle.Message)
@@ -52,6 +54,10 @@ func (a Audit) fix(p *audit.Problem, w *kube.Workload) (lines []string) {
 		lines = append(lines, "remove nodeName too where it is set, because it bypasses the scheduler")
 	}
 	return lines
+}
+
+func isFixedByOtherCorrections(p *audit.Problem) bool {
+	return p.Cause == audit.BuildMismatch && p.Obstacle == nil && p.StuckPod == nil
 }
 
 func readHints(p *audit.Problem) []string {

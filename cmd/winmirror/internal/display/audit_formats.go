@@ -198,7 +198,7 @@ func (c *Console) AuditLeftOut(a Audit) {
 	seen := map[*kube.Workload]bool{}
 	for _, p := range a.Problems {
 		switch {
-		case isWarning(p), p.Correction != nil && p.Cause != audit.Pinned:
+		case isWarning(p), isFixedByOtherCorrections(p), p.Correction != nil && p.Cause != audit.Pinned:
 		case belongsOnLinux(p):
 			for _, w := range p.Workloads {
 				if !seen[w] {
