@@ -101,8 +101,30 @@ func TestAnEmptyListIsNotAnError(t *testing.T) {
 	}
 }
 
+func TestAnItemThatStartsOnTheLineAfterItsDashIsRead(t *testing.T) {
+	text := "kind: List\nmetadata:\nitems:\n- " + jsonPod + "\n-\n  " + strings.Replace(jsonPod, `"a"`, `"b"`, 1) + "\n"
+	if got, err := readCluster(piped(text), Stdin); got != "Pod a app; Pod b app" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAListAsKubectlPrintsItIsConvertedItemByItem(t *testing.T) {
+	const text = "apiVersion: v1\nitems:\n- a: b\n- c: '*'\nkind: List\nmetadata:\n  resourceVersion: \"\"\n"
+	const want = `{"apiVersion":"v1","items":[{"a":"b"},{"c":"*"}],"kind":"List","metadata":{"resourceVersion":""}}`
+	for _, lineEnd := range []string{"\n", "\r\n"} {
+		if got := convertList([]byte(strings.ReplaceAll(text, "\n", lineEnd))); string(got) != want {
+			t.Errorf("with %q: got %s", lineEnd, got)
+		}
+	}
+}
+
 func FuzzAListReadsAlikeItemByItem(f *testing.F) {
 	f.Add("apiVersion: v1\nitems:\n- a: |\n    text\n\n- [b]\nkind: List\n")
+	f.Add("a:\nitems:\n- b\n-")                          // the last item has no space after its dash
+	f.Add("a: \"b\nitems:\n- c\nd\"\n")                  // the list is inside a string
+	f.Add("a: &x b\nitems:\n- &x c\nd: *x\n")            // an item defines an anchor again
+	f.Add("a: b\nitems:\n- |\n  c\n\u0085  # d\ne: f\n") // an item goes on after another kind of line break
+	f.Add("a: b\nitems:\n- c\r---\r[]\n")                // so does the next document
 	f.Fuzz(func(t *testing.T, text string) {
 		var byItem, whole any
 		list := convertList([]byte(text))

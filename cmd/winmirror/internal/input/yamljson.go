@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,14 +22,18 @@ func eachYAMLDocument(text []byte, use func([]byte) error) error {
 	return convertYAML(text, &aliasCounter{}, use)
 }
 
-var listStart = regexp.MustCompile(`(?m)^items:\r?\n- `)
+var (
+	listStart = regexp.MustCompile(`(?m)^items:\r?\n- `)
+	// afterList matches what may follow the items: nothing, or more keys. An alias there could name an item's anchor.
+	afterList = regexp.MustCompile(`^([A-Za-z][^*]*)?$`)
+)
 
 // convertList converts a list that is laid out as kubectl prints it, item by item,
 // because the parser needs 25 bytes for each byte of a document. For any other
 // text, and for any error, it returns nil.
 func convertList(text []byte) []byte {
 	start := listStart.FindIndex(text)
-	if start == nil || bytes.Contains(text, []byte("\n---")) {
+	if start == nil || hasDocumentSeparator(text) {
 		return nil
 	}
 	offsets, end := []int{}, start[1]-len("- ")
@@ -40,11 +45,16 @@ func convertList(text []byte) []byte {
 		}
 		end += len(line)
 	}
-	var list []byte
+	if !afterList.Match(text[end:]) {
+		return nil
+	}
+	// The rest is parsed with a placeholder for the items, which shows that the parser finds the list at the same place.
+	placeholder := rand.Text()
+	var list, rest []byte
 	var aliases aliasCounter
-	err := convertYAML(slices.Concat(text[:start[0]], text[end:]), &aliases, func(rest []byte) error {
-		if rest[0] == '{' && !bytes.Contains(rest, []byte(`"items":`)) {
-			list = slices.Concat(rest[:len(rest)-1], []byte(`,"items":[`))
+	err := convertYAML(slices.Concat(text[:start[1]], []byte(placeholder+"\n"), text[end:]), &aliases, func(doc []byte) error {
+		if before, after, found := bytes.Cut(doc, []byte(`"`+placeholder+`"`)); found {
+			list, rest = slices.Clone(before), after
 		}
 		return nil
 	})
@@ -64,7 +74,14 @@ func convertList(text []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	return append(list[:len(list)-1], "]}"...)
+	return append(list[:len(list)-1], rest...)
+}
+
+// hasDocumentSeparator reports whether --- follows one of the characters that end a line in YAML.
+func hasDocumentSeparator(text []byte) bool {
+	return slices.ContainsFunc([]string{"\n", "\r", "\u0085", "\u2028", "\u2029"}, func(lineEnd string) bool {
+		return bytes.Contains(text, []byte(lineEnd+"---"))
+	})
 }
 
 func convertYAML(text []byte, aliases *aliasCounter, use func([]byte) error) error {
