@@ -108,6 +108,18 @@ func TestAnItemThatStartsOnTheLineAfterItsDashIsRead(t *testing.T) {
 	}
 }
 
+func TestOnlyALineEndOfJSONStartsASeparatorInJSON(t *testing.T) {
+	texts := []string{`{"kind": "Service"}` + "\r---\r" + jsonPod}
+	for _, yamlLineEnd := range []string{"\u0085", "\u2028", "\u2029"} {
+		texts = append(texts, `{"kind": "ConfigMap", "data": {"a": "b`+yamlLineEnd+`--- c"}}`+"\n"+jsonPod)
+	}
+	for _, text := range texts {
+		if got, err := readCluster(piped(text), Stdin); got != "Pod a app" || err != nil {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
 func TestAListAsKubectlPrintsItIsConvertedItemByItem(t *testing.T) {
 	const text = "apiVersion: v1\nitems:\n- a: b\n- c: '*'\nkind: List\nmetadata:\n  resourceVersion: \"\"\n"
 	const want = `{"apiVersion":"v1","items":[{"a":"b"},{"c":"*"}],"kind":"List","metadata":{"resourceVersion":""}}`

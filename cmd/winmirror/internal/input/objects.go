@@ -25,7 +25,7 @@ type kubeObject struct {
 func eachObject(text []byte, use func(kubeObject) error) error {
 	// JSON is YAML too, but a large cluster's would take the YAML parser many times the time and memory.
 	start := bytes.TrimSpace(text)
-	if (bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))) && !hasDocumentSeparator(text) {
+	if (bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))) && !hasDocumentSeparator(text, jsonLineEnds) {
 		return eachJSONDocument(text, func(doc []byte) error { return eachItem(kubeObject{json: doc}, 0, use) })
 	}
 	return eachYAMLDocument(text, func(doc []byte) error { return eachItem(kubeObject{json: doc}, 0, use) })

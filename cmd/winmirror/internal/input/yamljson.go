@@ -33,7 +33,7 @@ var (
 // text, and for any error, it returns nil.
 func convertList(text []byte) []byte {
 	start := listStart.FindIndex(text)
-	if start == nil || hasDocumentSeparator(text) {
+	if start == nil || hasDocumentSeparator(text, yamlLineEnds) {
 		return nil
 	}
 	offsets, end := []int{}, start[1]-len("- ")
@@ -77,10 +77,16 @@ func convertList(text []byte) []byte {
 	return append(list[:len(list)-1], rest...)
 }
 
-// hasDocumentSeparator reports whether --- follows one of the characters that end a line in YAML.
-func hasDocumentSeparator(text []byte) bool {
-	return slices.ContainsFunc([]string{"\n", "\r", "\u0085", "\u2028", "\u2029"}, func(lineEnd string) bool {
-		return bytes.Contains(text, []byte(lineEnd+"---"))
+// The characters that end a line. A JSON string may contain those that only YAML has.
+const (
+	jsonLineEnds = "\n\r"
+	yamlLineEnds = jsonLineEnds + "\u0085\u2028\u2029"
+)
+
+// hasDocumentSeparator reports whether --- follows one of the characters in lineEnds.
+func hasDocumentSeparator(text []byte, lineEnds string) bool {
+	return strings.ContainsFunc(lineEnds, func(lineEnd rune) bool {
+		return bytes.Contains(text, []byte(string(lineEnd)+"---"))
 	})
 }
 
