@@ -19,8 +19,8 @@ type attachmentPlan struct {
 
 // planAttachments adds the uncorrected indexes to keep and, with Job.Referrers, what is attached.
 func (pl planner) planAttachments(ctx context.Context, job task, p *plan, root *manifest.Node) error {
-	// Client.Contents adds a digest to each reference into a layout. So the user
-	// has pinned an image in a layout only if its reference has no tag.
+	// Client.Contents adds a digest to each reference into a catalog. So the user
+	// has pinned an image there only if its reference has no tag.
 	pinned := job.assemble == nil && root.New && job.Source.hasDigest() && (!job.Source.Local() || job.Source.tag == "")
 	childrenKept := p.result.Plan.Dropped == 0 && p.result.Plan.Embedded == 0
 	if pinned && childrenKept {

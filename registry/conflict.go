@@ -9,13 +9,12 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/winmirror/winmirror/manifest"
-	"github.com/winmirror/winmirror/registry/internal/layout"
 )
 
 // findRepeats maps the position of each repeated job to that of its first
 // occurrence. It fails if two jobs would write different things under one name.
 // It contacts no registry.
-func findRepeats(ctx context.Context, layouts *layout.Set, jobs []task) (map[int]int, error) {
+func findRepeats(ctx context.Context, o *opener, jobs []task) (map[int]int, error) {
 	type writer struct {
 		position int
 		source   Reference
@@ -24,14 +23,14 @@ func findRepeats(ctx context.Context, layouts *layout.Set, jobs []task) (map[int
 	writers := map[Reference]writer{}
 	for i, job := range jobs {
 		source := job.Source.withDefaultTag()
-		// A layout knows the tag of an image that was named without one.
-		if source.Local() && source.tag == "" {
-			if entry, err := layouts.Catalog(source.layoutPath()).Find(ctx, source.name(), source.digest); err == nil {
+		// A catalog knows the tag of an image that was named without one.
+		if catalog := o.catalog(source); catalog != nil && source.tag == "" {
+			if entry, err := catalog.Find(ctx, source.name(), source.digest); err == nil {
 				source.tag = entry.Name.Tag
 			}
 		}
 		target := job.Target.withTagOf(source)
-		name := canonical(layouts, target)
+		name := o.canonical(target)
 		name.digest = v1.Hash{}
 		if target.tag == "" {
 			name.digest = source.digest // pushes by digest cannot collide, only repeat
@@ -43,7 +42,7 @@ func findRepeats(ctx context.Context, layouts *layout.Set, jobs []task) (map[int
 			continue
 		}
 		switch {
-		case canonical(layouts, first.source) == canonical(layouts, source) && sameRules(jobs[first.position], job):
+		case o.canonical(first.source) == o.canonical(source) && sameRules(jobs[first.position], job):
 			repeated[i] = first.position
 		case target.tag == "":
 		case source.hasDigest() && source.digest == first.source.digest && sameRules(jobs[first.position], job):
@@ -76,13 +75,4 @@ func asSet[T any](items []T) []string {
 	}
 	slices.Sort(texts)
 	return slices.Compact(texts)
-}
-
-// canonical makes references into one layout equal, however its path was written.
-func canonical(layouts *layout.Set, ref Reference) Reference {
-	if ref.Local() {
-		path := layouts.Catalog(ref.layoutPath()).Path
-		ref.kind, ref.path = path.Kind, path.Name
-	}
-	return ref
 }

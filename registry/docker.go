@@ -6,7 +6,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/winmirror/winmirror/manifest"
-	"github.com/winmirror/winmirror/registry/internal/layout"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -37,7 +36,7 @@ func (p *plan) hasDockerListing(image v1.Hash) bool {
 // Image returns the image whose top manifest is root. In a Docker archive that is a [manifest.DockerArchive].
 func (s *sourceImage) Image(ctx context.Context, root v1.Descriptor) manifest.Source {
 	image := s.Source.Image(ctx, root)
-	if lister, ok := s.Store.(store.DockerLister); ok && s.ref.kind == layout.DockerArchive {
+	if lister, ok := s.Store.(store.DockerLister); ok && s.ref.kind == inDockerArchive {
 		return dockerArchiveImage{image, lister, s.name.Tag, root.Digest}
 	}
 	return image

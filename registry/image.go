@@ -46,7 +46,7 @@ func (c *Client) Open(ctx context.Context, image Reference, mirror Mirror) (*Ima
 		return nil, wrapError(SideSource, image, errors.New("only an image in a registry can be opened; read a layout or archive with Client.Read"))
 	}
 	o := c.newOpener()
-	defer o.layouts.Close()
+	defer o.close()
 	opened, namespace := &Image{ctx: ctx, side: SideSource, ref: image}, ""
 	if mirror != (Mirror{}) {
 		mirrored, err := mirror.Target(image)

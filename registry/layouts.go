@@ -1,35 +1,34 @@
 package registry
 
 import (
+	"slices"
+
 	"github.com/winmirror/winmirror/registry/internal/layout"
-	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
-func localPaths(refs []Reference) (paths []layout.Path) {
+// This file has what is true only of OCI layouts and their archives.
+
+// layoutPath returns where r's layout is, and false if r is in another kind of store.
+func (r Reference) layoutPath() (layout.Path, bool) {
+	kind := layout.Kind(r.kind)
+	return layout.Path{Kind: kind, Name: r.path}, slices.Contains(layout.Kinds(), kind)
+}
+
+// layoutPaths returns the layouts among refs.
+func layoutPaths(refs []Reference) (paths []layout.Path) {
 	for _, ref := range refs {
-		if ref.Local() {
-			paths = append(paths, ref.layoutPath())
+		if path, ok := ref.layoutPath(); ok {
+			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// afterCommit returns the result of a job once the layouts have been committed.
-// target is nil for a store that needs no commit.
-func (r Result) afterCommit(target store.Committer) Result {
-	var err error
-	switch {
-	case target == nil:
-	case r.Status == Pushed:
-		err = target.CommitError()
-	case r.Status == Unchanged:
-		err = target.UnchangedError(r.Digest)
+// earlierLayouts returns the paths of Options.Since. One that is no layout fails when it is opened.
+func earlierLayouts(since []Mirror) (paths []layout.Path) {
+	for _, mirror := range since {
+		path, _ := mirror.base.layoutPath()
+		paths = append(paths, path)
 	}
-	return r.withError(wrapError(SideTarget, r.Target, err))
-}
-
-// isOutdatedArchive reports whether a target must be written again, although it may have the image.
-func isOutdatedArchive(target store.Reader) bool {
-	committer, ok := target.(store.Committer)
-	return ok && committer.Outdated()
+	return paths
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
-// An opener turns references into stores, for the length of one call.
+// An opener turns references into stores, for the length of one call. The steps
+// of a job do not know the kind of a store. They ask it for a trait or an ability.
 type opener struct {
 	sources, targets, holders *remote.Client
 	layouts                   *layout.Set
@@ -23,11 +24,11 @@ type opener struct {
 	targetOptions             remote.Options
 }
 
-// newOpener returns an opener whose layouts the caller must close.
+// newOpener returns an opener that the caller must close.
 func (c *Client) newOpener() *opener {
 	layouts := layout.NewSet(layout.Options{
 		Concurrency: c.opts.Concurrency, Repair: c.opts.Repair, TarFiles: &c.tarFiles,
-		Since: layoutPaths(c.opts.Since), Warn: c.opts.Events.Warning,
+		Since: earlierLayouts(c.opts.Since), Warn: c.opts.Events.Warning,
 	})
 	o := &opener{sources: c.sources, targets: c.targets, holders: c.holders, layouts: layouts, targetOptions: remote.Options{ChunkSize: c.opts.ChunkSize}}
 	if !c.opts.Repair {
@@ -36,28 +37,60 @@ func (c *Client) newOpener() *opener {
 	return o
 }
 
+// catalog returns the catalog that ref is in, or nil if ref is in a registry. It reads nothing yet.
+func (o *opener) catalog(ref Reference) store.Catalog {
+	if path, ok := ref.layoutPath(); ok {
+		return o.layouts.Catalog(path)
+	}
+	return nil
+}
+
+// canonical makes references into one catalog equal, however its path was written.
+func (o *opener) canonical(ref Reference) Reference {
+	if path, ok := ref.layoutPath(); ok {
+		path = o.layouts.Catalog(path).Path
+		ref.kind, ref.path = storeKind(path.Kind), path.Name
+	}
+	return ref
+}
+
+// prepare is given all the stores of a call, before any is read. If the call writes, it locks the targets.
+func (o *opener) prepare(ctx context.Context, sources, targets []Reference, writes bool) {
+	o.targetOptions.Push = writes
+	if writes {
+		o.layouts.OpenForWriting(ctx, layoutPaths(targets))
+	}
+	o.layouts.SetSources(layoutPaths(sources))
+}
+
+// commit writes the tags of each target that is a [store.Committer].
+func (o *opener) commit(ctx context.Context) { o.layouts.Commit(ctx) }
+
+// close releases all files and locks.
+func (o *opener) close() { o.layouts.Close() }
+
 // A sourceImage is one image in an open store.
 type sourceImage struct {
 	*source.Source
-	// ref is the image as it was asked for, plus the tag that a layout records.
+	// ref is the image as it was asked for, plus the tag that a catalog records.
 	ref Reference
 	// name has the image's host and repository, if it has any.
 	name imagename.Name
-	// root is zero until the image is resolved. Opening a layout resolves it.
+	// root is zero until the image is resolved. An image in a catalog is resolved when it is opened.
 	root v1.Descriptor
 }
 
 // source contacts no registry. namespace is set to read from a mirror of that registry.
 func (o *opener) source(ctx context.Context, ref Reference, namespace string) (*sourceImage, error) {
 	image := &sourceImage{Source: &source.Source{OpenURL: o.sources.URLOpener(ref.Registry())}, ref: ref.withDefaultTag(), name: ref.name()}
-	if !ref.Local() {
+	catalog := o.catalog(ref)
+	if catalog == nil {
 		if ref.repository == "" {
 			return nil, errNoReference
 		}
 		image.Store, image.Cache = o.sources.Repository(ref.location(), remote.Options{Namespace: namespace}), o.cache
 		return image, nil
 	}
-	catalog := o.layouts.Catalog(ref.layoutPath())
 	entry, err := catalog.Find(ctx, ref.name(), ref.digest)
 	if err != nil {
 		return nil, err
@@ -95,15 +128,21 @@ func (s *sourceImage) wrapOwnError(err error) error {
 	return err
 }
 
-// target contacts no registry. A layout records the source's name, unless ref has a full name.
+// target contacts no registry. A catalog records the source's name, unless ref has a full name.
 func (o *opener) target(ctx context.Context, ref Reference, sourceName imagename.Name) (store.Target, error) {
+	catalog := o.catalog(ref)
 	switch {
-	case ref.Local() && ref.repository == "":
-		return o.layouts.Catalog(ref.layoutPath()).Target(ctx, sourceName, false)
-	case ref.Local():
-		return o.layouts.Catalog(ref.layoutPath()).Target(ctx, ref.name(), true)
+	case catalog != nil && ref.repository == "":
+		return catalog.Target(ctx, sourceName, false)
+	case catalog != nil:
+		return catalog.Target(ctx, ref.name(), true)
 	case ref.repository == "":
 		return nil, errNoReference
 	}
 	return o.targets.Repository(ref.location(), o.targetOptions), nil
+}
+
+// holder returns a repository of a target's registry, to read a blob from.
+func (o *opener) holder(registry, repository string) store.Reader {
+	return o.holders.Repository(store.Location{Host: registry, Repository: repository}, remote.Options{})
 }

@@ -64,9 +64,13 @@ func (pl planner) plan(ctx context.Context, job task, p *plan) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	if err := pl.open(ctx, job, p); err != nil {
+		return err
+	}
 	// Without rules, equal digests are enough, and no manifest is read from the source.
-	// A repair may also have to restore the foreign layers that a layout holds.
-	digestsDecide := job.assemble == nil && job.Rewrite.Verbatim() && !job.Referrers && !job.Target.hasDigest() && (!pl.opts.Repair || !job.Source.Local())
+	// A repair may also have to restore the foreign layers that the source holds.
+	restoresForeignLayers := pl.opts.Repair && p.sources[0].Store.Traits().HoldsForeignLayers
+	digestsDecide := job.assemble == nil && job.Rewrite.Verbatim() && !job.Referrers && !job.Target.hasDigest() && !restoresForeignLayers
 	current, err := pl.resolve(ctx, job, p, !digestsDecide, &lookups)
 	if err != nil {
 		return err
@@ -170,16 +174,21 @@ func (pl planner) isComplete(ctx context.Context, target store.Reader, digest v1
 // needsNothing reports whether the target has all of an image, before the image has been read from the source.
 func (pl planner) needsNothing(ctx context.Context, p *plan, digest v1.Hash) bool {
 	report, complete, _ := pl.checkParts(ctx, p.target, digest) // after an error, planning asks again
-	lacksForeignLayers := p.target.Location().Local() && len(report.Foreign) > 0
+	lacksForeignLayers := p.target.Traits().HoldsForeignLayers && len(report.Foreign) > 0
 	return complete && !lacksForeignLayers && p.hasDockerListing(digest)
 }
 
-// checkParts verifies an image at the target. Without Options.Repair, a registry is trusted to keep its parts.
+// trusts reports whether an image that the target lists counts as complete without a check.
+func (pl planner) trusts(target store.Reader) bool {
+	return !pl.opts.Repair && target.Traits().KeepsImagesWhole
+}
+
+// checkParts verifies an image at the target, unless the target is trusted.
 func (pl planner) checkParts(ctx context.Context, target store.Reader, digest v1.Hash) (report transfer.Report, complete bool, err error) {
-	if !pl.opts.Repair && !target.Location().Local() {
+	if pl.trusts(target) {
 		return report, true, nil
 	}
-	if isOutdatedArchive(target) {
+	if isOutdated(target) {
 		return report, false, nil
 	}
 	report, err = pl.session.Verify(ctx, target, digest)
@@ -202,7 +211,8 @@ func (pl planner) planImage(ctx context.Context, job task, p *plan, root *manife
 			return nil
 		}
 	}
-	p.confirm = p.targetErr == nil && (current == digest || (pl.opts.Repair && !p.target.Location().Local()))
+	mayKeepDamage := pl.opts.Repair && !p.target.Traits().ReplacesContent
+	p.confirm = p.targetErr == nil && (current == digest || mayKeepDamage)
 	p.tagging = store.Tagging{Tag: tag, Role: store.Image, Node: root, DockerChild: p.dockerChild}
 	if err := pl.checkDiffIDs(ctx, job, p); err != nil {
 		return err

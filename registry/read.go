@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/winmirror/winmirror/manifest"
-	"github.com/winmirror/winmirror/registry/internal/layout"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -18,7 +17,7 @@ import (
 // is a [*manifest.RefusedError].
 func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.Source) error) error {
 	o := c.newOpener()
-	defer o.layouts.Close()
+	defer o.close()
 	return o.read(ctx, image, use)
 }
 
@@ -28,7 +27,7 @@ func (c *Client) Read(ctx context.Context, image Reference, use func(manifest.So
 func (c *Client) ReadEach(ctx context.Context, images []Reference, use func(i int, source manifest.Source) error) []error {
 	c.warnOfSharedLogin(SideSource, images)
 	o, errs := c.newOpener(), make([]error, len(images))
-	defer o.layouts.Close()
+	defer o.close()
 	forEach(len(images), c.parallelism(), func(i int) string { return images[i].Registry() }, func(i int) {
 		errs[i] = o.read(ctx, images[i], func(source manifest.Source) error { return use(i, source) })
 	})
@@ -59,16 +58,17 @@ type Stored struct {
 // Contents lists the images of a layout or archive, for loading them elsewhere
 // with [Client.Sync].
 func (c *Client) Contents(ctx context.Context, from Mirror) ([]Stored, error) {
-	if !from.Local() {
+	o := c.newOpener()
+	defer o.close()
+	catalog := o.catalog(from.base)
+	if catalog == nil {
 		return nil, wrapError(SideSource, from.base, errors.New("only a layout or archive can be read whole"))
 	}
-	o := c.newOpener()
-	defer o.layouts.Close()
-	entries, err := o.layouts.Catalog(from.base.layoutPath()).Entries(ctx)
+	entries, err := catalog.Entries(ctx)
 	if err != nil {
 		return nil, wrapError(SideSource, from.base, err)
 	}
-	hasReferrers := slices.ContainsFunc(entries, func(e layout.Entry) bool { return e.Role != store.Image })
+	hasReferrers := slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Role != store.Image })
 	var images []Stored
 	for _, entry := range entries {
 		if entry.Role == store.Image {

@@ -14,13 +14,23 @@ import (
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
-// inRegistry is the kind of a reference that is not in a layout or archive.
-const inRegistry layout.Kind = ""
+// A storeKind is the prefix of a reference, such as "oci:".
+type storeKind string
+
+const (
+	inRegistry      storeKind = ""
+	inFolder                  = storeKind(layout.Folder)
+	inArchive                 = storeKind(layout.Archive)
+	inDockerArchive           = storeKind(layout.DockerArchive)
+)
+
+// catalogKinds are the prefixes that a path follows. For each, [opener.catalog] opens a [store.Catalog].
+var catalogKinds = []storeKind{inFolder, inArchive, inDockerArchive}
 
 // Reference names an image, or the place for one: in a registry, an OCI layout
 // or an archive. References can be compared with ==.
 type Reference struct {
-	kind layout.Kind
+	kind storeKind
 	path string // of a layout or archive
 	// A layout or archive has a host and repository where the image is named in full.
 	host, repository, tag string
@@ -53,14 +63,14 @@ var (
 )
 
 func parseReference(s string) (Reference, error) {
-	for _, kind := range layout.Kinds() {
+	for _, kind := range catalogKinds {
 		// The first release read docker-archive:5000/app as an image at a host of that name.
-		if rest, ok := cutPrefixFold(s, string(kind)); ok && (kind != layout.DockerArchive || !isPortAndRepository(rest)) {
+		if rest, ok := cutPrefixFold(s, string(kind)); ok && (kind != inDockerArchive || !isPortAndRepository(rest)) {
 			return parseLocal(kind, rest)
 		}
 	}
 	if prefix := otherToolPrefix.FindString(s); prefix != "" && !portAndPath.MatchString(s[len(prefix):]) {
-		return Reference{}, fmt.Errorf("%s is another tool's prefix; in winmirror a folder is %sDIR, and a tar is %sFILE or %sFILE", prefix, layout.Folder, layout.Archive, layout.DockerArchive)
+		return Reference{}, fmt.Errorf("%s is another tool's prefix; in winmirror a folder is %sDIR, and a tar is %sFILE or %sFILE", prefix, inFolder, inArchive, inDockerArchive)
 	}
 	s, _ = cutPrefixFold(s, "docker://")
 	if scheme, _, ok := strings.Cut(s, "://"); ok {
@@ -89,7 +99,7 @@ func (r Reference) withName(name imagename.Name) Reference {
 
 var localSyntax = regexp.MustCompile(`^((?:(?:\\\\\?\\)?[A-Za-z]:[\\/])?[^:]*?)(?::([^@]+))?(?:@(sha\d+:\w*))?$`)
 
-func parseLocal(kind layout.Kind, s string) (Reference, error) {
+func parseLocal(kind storeKind, s string) (Reference, error) {
 	// Helm and Flux write a registry in this way. As a path it would be a new folder in the root.
 	if rest, ok := strings.CutPrefix(s, "//"); ok && !strings.HasPrefix(rest, "/") {
 		return Reference{}, fmt.Errorf("leave out the %s// for a registry, or the // for a path", kind)
@@ -117,7 +127,7 @@ func (r Reference) String() string {
 	if r.hasDigest() {
 		name += "@" + r.digest.String()
 	}
-	if !r.Local() && slices.ContainsFunc(layout.Kinds(), func(kind layout.Kind) bool { return strings.HasPrefix(name, string(kind)) }) {
+	if !r.Local() && slices.ContainsFunc(catalogKinds, func(kind storeKind) bool { return strings.HasPrefix(name, string(kind)) }) {
 		return "docker://" + name // a host called oci, with a port
 	}
 	return string(r.kind) + r.path + name
@@ -142,8 +152,6 @@ func (r Reference) name() imagename.Name {
 func (r Reference) location() store.Location {
 	return store.Location{Host: r.host, Repository: r.repository}
 }
-
-func (r Reference) layoutPath() layout.Path { return layout.Path{Kind: r.kind, Name: r.path} }
 
 // Local reports whether r is in a layout or archive.
 func (r Reference) Local() bool { return r.kind != inRegistry }

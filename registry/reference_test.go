@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-
-	"github.com/winmirror/winmirror/registry/internal/layout"
 )
 
 var (
@@ -27,18 +25,18 @@ var referenceForms = map[string]Reference{
 	"[::1]:5000/a":                 {host: "[::1]:5000", repository: "a"},
 	"docker://oci:5000/a":          {host: "oci:5000", repository: "a"},
 
-	"oci:dir":                                  {kind: layout.Folder, path: "dir"},
-	"OCI:My Images/a@b:3.6":                    {kind: layout.Folder, path: "My Images/a@b", tag: "3.6"},
-	"oci:///srv/dir":                           {kind: layout.Folder, path: "///srv/dir"},
-	"oci:dir" + atDigest:                       {kind: layout.Folder, path: "dir", digest: someDigest},
-	"oci:c:3.6":                                {kind: layout.Folder, path: "c", tag: "3.6"},
-	`oci:C:\mirror`:                            {kind: layout.Folder, path: `C:\mirror`},
-	`oci:C:\mirror:3.6`:                        {kind: layout.Folder, path: `C:\mirror`, tag: "3.6"},
-	`oci:\\?\C:\mirror:3.6`:                    {kind: layout.Folder, path: `\\?\C:\mirror`, tag: "3.6"},
-	`oci:\\server\share:3.6`:                   {kind: layout.Folder, path: `\\server\share`, tag: "3.6"},
-	"oci:dir:localhost:5000/a:1":               {kind: layout.Folder, path: "dir", host: "localhost:5000", repository: "a", tag: "1"},
-	"oci-archive:d:/out.tar:3.6":               {kind: layout.Archive, path: "d:/out.tar", tag: "3.6"},
-	"oci-archive:out.tar:pause:3.6" + atDigest: {kind: layout.Archive, path: "out.tar", host: "docker.io", repository: "library/pause", tag: "3.6", digest: someDigest},
+	"oci:dir":                                  {kind: inFolder, path: "dir"},
+	"OCI:My Images/a@b:3.6":                    {kind: inFolder, path: "My Images/a@b", tag: "3.6"},
+	"oci:///srv/dir":                           {kind: inFolder, path: "///srv/dir"},
+	"oci:dir" + atDigest:                       {kind: inFolder, path: "dir", digest: someDigest},
+	"oci:c:3.6":                                {kind: inFolder, path: "c", tag: "3.6"},
+	`oci:C:\mirror`:                            {kind: inFolder, path: `C:\mirror`},
+	`oci:C:\mirror:3.6`:                        {kind: inFolder, path: `C:\mirror`, tag: "3.6"},
+	`oci:\\?\C:\mirror:3.6`:                    {kind: inFolder, path: `\\?\C:\mirror`, tag: "3.6"},
+	`oci:\\server\share:3.6`:                   {kind: inFolder, path: `\\server\share`, tag: "3.6"},
+	"oci:dir:localhost:5000/a:1":               {kind: inFolder, path: "dir", host: "localhost:5000", repository: "a", tag: "1"},
+	"oci-archive:d:/out.tar:3.6":               {kind: inArchive, path: "d:/out.tar", tag: "3.6"},
+	"oci-archive:out.tar:pause:3.6" + atDigest: {kind: inArchive, path: "out.tar", host: "docker.io", repository: "library/pause", tag: "3.6", digest: someDigest},
 }
 
 func TestParseReference(t *testing.T) {

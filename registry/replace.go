@@ -42,7 +42,8 @@ type tagGuard struct {
 func (pl planner) guardTag(ctx context.Context, job task, p *plan, current v1.Hash) error {
 	g := &tagGuard{job: job, plan: p, root: p.tagging.Node, noClobber: pl.opts.NoClobber, planned: current, plannedAt: time.Now()}
 	for _, source := range p.sources {
-		// Equal digests also cover layouts, and one registry under two names.
+		// In a catalog, one reference may find one image and write another, so only the
+		// digests count there. They also cover one registry under two names.
 		if (!source.ref.Local() && source.ref == p.result.Target) || source.root.Digest == current {
 			g.inPlace = source.root.Digest
 		}
@@ -76,7 +77,8 @@ func (g *tagGuard) mustReadTag() bool {
 
 // protect returns tagging with a last look at the tag, unless that is needless.
 func (g *tagGuard) protect(tagging store.Tagging) store.Tagging {
-	justFoundAbsent := g.planned == v1.Hash{} && !g.plan.target.Location().Local() && time.Since(g.plannedAt) < freshLookup
+	_, writesLater := g.plan.target.(store.Committer)
+	justFoundAbsent := g.planned == v1.Hash{} && !writesLater && time.Since(g.plannedAt) < freshLookup
 	if g.noClobber || (g.mustReadTag() && !justFoundAbsent) {
 		tagging.Update = g.lookAgain
 	}

@@ -43,16 +43,15 @@ func (pl planner) lookUpTarget(ctx context.Context, target store.Reader, tag str
 	return targetLookup{func(v1.Hash) (v1.Hash, error) { return quick() }, func(v1.Hash) (v1.Hash, error) { return confirmed() }}
 }
 
-// resolve opens the stores and finds the digest of each source. It asks the target
-// at the same time, so that a re-run takes one round trip.
-func (pl planner) resolve(ctx context.Context, job task, p *plan, willRead bool, lookups *sync.WaitGroup) (current targetLookup, err error) {
+// open opens the stores of a job. It contacts no registry.
+func (pl planner) open(ctx context.Context, job task, p *plan) (err error) {
 	if ctx.Err() != nil {
-		return current, store.FromSource(context.Cause(ctx))
+		return store.FromSource(context.Cause(ctx))
 	}
 	for _, ref := range job.sources {
 		source, err := pl.opener.source(ctx, ref, "")
 		if err != nil {
-			return current, wrapError(SideSource, ref.withDefaultTag(), err)
+			return wrapError(SideSource, ref.withDefaultTag(), err)
 		}
 		p.sources = append(p.sources, source)
 	}
@@ -67,11 +66,14 @@ func (pl planner) resolve(ctx context.Context, job task, p *plan, willRead bool,
 		}
 	}
 	p.result.Target = job.Target.withTagOf(tagged)
-	if p.target, err = pl.opener.target(ctx, p.result.Target, name); err != nil {
-		return current, err
-	}
+	p.target, err = pl.opener.target(ctx, p.result.Target, name)
+	return err
+}
 
-	current = pl.lookUpTarget(ctx, p.target, p.result.Target.tag, lookups)
+// resolve finds the digest of each source. It asks the target at the same time,
+// so that a re-run takes one round trip.
+func (pl planner) resolve(ctx context.Context, job task, p *plan, willRead bool, lookups *sync.WaitGroup) (targetLookup, error) {
+	current := pl.lookUpTarget(ctx, p.target, p.result.Target.tag, lookups)
 	var group errgroup.Group
 	group.SetLimit(pl.parallelism)
 	for _, source := range p.sources {

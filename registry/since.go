@@ -13,8 +13,6 @@ import (
 
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/imagename"
-	"github.com/winmirror/winmirror/registry/internal/layout"
-	"github.com/winmirror/winmirror/registry/internal/remote"
 	"github.com/winmirror/winmirror/registry/internal/store"
 	"github.com/winmirror/winmirror/registry/internal/transfer"
 )
@@ -42,7 +40,7 @@ func (p *plan) blobs() (blobs []v1.Descriptor) {
 // planBlobs finds the layers that a source has left out and, for a dry run, the blobs that would move.
 func (pl planner) planBlobs(ctx context.Context, p *plan) error {
 	dryRun := pl.opts.Mode == DryRun
-	if !dryRun && !slices.ContainsFunc(p.sources, func(s *sourceImage) bool { return s.ref.Local() }) {
+	if !dryRun && !slices.ContainsFunc(p.sources, (*sourceImage).isIncrement) {
 		return nil
 	}
 	// A target that is down is not asked again.
@@ -68,15 +66,20 @@ func (pl planner) planBlobs(ctx context.Context, p *plan) error {
 	return nil
 }
 
+func (s *sourceImage) isIncrement() bool {
+	_, ok := s.Store.(store.Increment)
+	return ok
+}
+
 // findLeftOut returns the target, or another repository of its registry, where an earlier load put a layer.
 func (pl planner) findLeftOut(ctx context.Context, p *plan, source *sourceImage, layer v1.Descriptor, leftOut *store.LeftOutError) (store.Reader, error) {
-	target := p.target.Location()
-	repositories := likelyHolders(target.Repository, source.name, leftOut)
+	repositories := likelyHolders(p.target.Location().Repository, source.name, leftOut)
+	targetRegistry := p.result.Target.Registry()
 	var failure error
 	for _, repository := range repositories {
 		var place store.Reader = p.target
-		if !target.Local() {
-			place = pl.opener.holders.Repository(store.Location{Host: target.Host, Repository: repository}, remote.Options{})
+		if targetRegistry != "" {
+			place = pl.opener.holder(targetRegistry, repository)
 		}
 		has, err := pl.session.Has(ctx, place, layer)
 		if has {
@@ -89,7 +92,7 @@ func (pl planner) findLeftOut(ctx context.Context, p *plan, source *sourceImage,
 		return nil, fmt.Errorf("looking for the layer %s, which %s holds: %w", layer.Digest, leftOut.From, failure)
 	case failure != nil:
 		return nil, fmt.Errorf("%w, and it is in none of the repositories %s, or may not be read there (%s)", leftOut, where, failure.Error())
-	case target.Local():
+	case targetRegistry == "":
 		return nil, fmt.Errorf("%w, and the target does not have it", leftOut)
 	default:
 		return nil, fmt.Errorf("%w, and the registry does not have it in %s", leftOut, where)
@@ -145,11 +148,4 @@ func (s *sourceImage) countLeftOut(ctx context.Context, layers []v1.Hash) map[st
 		}
 	}
 	return counts
-}
-
-func layoutPaths(mirrors []Mirror) (paths []layout.Path) {
-	for _, mirror := range mirrors {
-		paths = append(paths, mirror.base.layoutPath())
-	}
-	return paths
 }

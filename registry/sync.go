@@ -66,14 +66,10 @@ func (c *Client) run(ctx context.Context, jobs []task, finished func(Result)) ([
 	c.warnOfSharedLogin(SideTarget, targets)
 
 	o := c.newOpener()
-	defer o.layouts.Close()
+	defer o.close()
 	writes := c.opts.Mode == Write
-	o.targetOptions.Push = writes
-	if writes {
-		o.layouts.OpenForWriting(ctx, localPaths(targets))
-	}
-	o.layouts.SetSources(localPaths(sources))
-	repeats, err := findRepeats(ctx, o.layouts, jobs)
+	o.prepare(ctx, sources, targets, writes)
+	repeats, err := findRepeats(ctx, o, jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -97,18 +93,18 @@ func (c *Client) run(ctx context.Context, jobs []task, finished func(Result)) ([
 		}
 	})
 
-	o.layouts.Commit(ctx)
+	o.commit(ctx)
 	uncommitted := map[Reference]error{}
 	for i, result := range results {
 		results[i] = result.afterCommit(committers[i])
 		if result.Status == Pushed && results[i].Err != nil {
-			uncommitted[canonical(o.layouts, result.Target)] = results[i].Err
+			uncommitted[o.canonical(result.Target)] = results[i].Err
 		}
 	}
 	// A job may have found its image under a tag that another job had not committed yet.
 	for i, result := range results {
 		if result.Status == Unchanged {
-			results[i] = result.withError(uncommitted[canonical(o.layouts, result.Target)])
+			results[i] = result.withError(uncommitted[o.canonical(result.Target)])
 		}
 	}
 	for i, first := range repeats {
@@ -116,6 +112,26 @@ func (c *Client) run(ctx context.Context, jobs []task, finished func(Result)) ([
 		results[i].Repeat = true
 	}
 	return results, nil
+}
+
+// afterCommit returns the result of a job once the stores have been committed.
+// target is nil for a store that needs no commit.
+func (r Result) afterCommit(target store.Committer) Result {
+	var err error
+	switch {
+	case target == nil:
+	case r.Status == Pushed:
+		err = target.CommitError()
+	case r.Status == Unchanged:
+		err = target.UnchangedError(r.Digest)
+	}
+	return r.withError(wrapError(SideTarget, r.Target, err))
+}
+
+// isOutdated reports whether a target must be written again, although it may have the image.
+func isOutdated(target store.Reader) bool {
+	committer, ok := target.(store.Committer)
+	return ok && committer.Outdated()
 }
 
 // mirror takes one job through its steps, and returns its result and its target.
@@ -145,7 +161,7 @@ func (c *Client) mirror(ctx context.Context, planner planner, job task) (Result,
 
 func (c *Client) hashing() transfer.Hashing {
 	if c.opts.Repair {
-		return transfer.HashLocal
+		return transfer.HashCheap
 	}
 	return transfer.HashNone
 }

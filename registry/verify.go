@@ -10,7 +10,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/winmirror/winmirror/registry/internal/imagename"
-	"github.com/winmirror/winmirror/registry/internal/layout"
 	"github.com/winmirror/winmirror/registry/internal/store"
 	"github.com/winmirror/winmirror/registry/internal/transfer"
 )
@@ -74,15 +73,15 @@ const (
 // lists, including signatures. So there may be more results than images.
 func (c *Client) Verify(ctx context.Context, images []Reference, opts VerifyOptions) []Verification {
 	c.warnOfSharedLogin(SideSource, images)
-	o, hashing := c.newOpener(), transfer.HashLocal
-	defer o.layouts.Close()
+	o, hashing := c.newOpener(), transfer.HashCheap
+	defer o.close()
 	o.cache = ""
 	if opts.Deep {
 		hashing = transfer.HashAll
 	}
 	var results []Verification
 	for _, image := range images {
-		results = append(results, listForVerify(ctx, o.layouts, image)...)
+		results = append(results, listForVerify(ctx, o, image)...)
 	}
 	session := c.transfers.NewSession("", hashing)
 	forEach(len(results), c.parallelism(), func(i int) string { return results[i].Image.Registry() }, func(i int) {
@@ -95,11 +94,12 @@ func (c *Client) Verify(ctx context.Context, images []Reference, opts VerifyOpti
 }
 
 // listForVerify returns an empty result for each image that ref stands for.
-func listForVerify(ctx context.Context, layouts *layout.Set, ref Reference) (results []Verification) {
-	if !ref.Local() || ref.name() != (imagename.Name{}) || ref.hasDigest() {
+func listForVerify(ctx context.Context, o *opener, ref Reference) (results []Verification) {
+	catalog := o.catalog(ref)
+	if catalog == nil || ref.name() != (imagename.Name{}) || ref.hasDigest() {
 		return []Verification{{Image: ref.withDefaultTag()}}
 	}
-	entries, err := layouts.Catalog(ref.layoutPath()).Entries(ctx)
+	entries, err := catalog.Entries(ctx)
 	if err == nil && len(entries) == 0 {
 		err = errors.New("it holds no image")
 	}
@@ -139,7 +139,7 @@ func (v *Verification) verify(ctx context.Context, o *opener, session *transfer.
 			v.Faults = append(v.Faults, Fault{Digest: image.root.Digest, Part: PartDockerList, Damaged: true, Reason: fault.Error()})
 		}
 	}
-	if image.Store.Location().Local() {
+	if image.Store.Traits().HoldsForeignLayers {
 		for _, layer := range report.Foreign {
 			v.Faults = append(v.Faults, Fault{Digest: layer, Part: PartLayer})
 		}

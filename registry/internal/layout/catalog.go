@@ -33,8 +33,8 @@ type Catalog struct {
 	openErr, commitErr error
 	layout             *Layout
 	// entries and byName have index.json as it was when the layout was opened.
-	entries []Entry
-	byName  map[imagename.Name][]Entry // by full name, and by tag alone
+	entries []store.Entry
+	byName  map[imagename.Name][]store.Entry // by full name, and by tag alone
 
 	readingSince sync.Once
 	earlier      *earlierLayers
@@ -48,15 +48,8 @@ type Catalog struct {
 	tagging sync.Mutex
 }
 
-// Entry is an entry of index.json.
-type Entry struct {
-	Descriptor v1.Descriptor
-	Name       imagename.Name
-	Role       store.Role
-}
-
 func newCatalog(path Path, set *Set) *Catalog {
-	c := &Catalog{Path: path, set: set, writers: semaphore.NewWeighted(int64(set.opts.Concurrency)), byName: map[imagename.Name][]Entry{}}
+	c := &Catalog{Path: path, set: set, writers: semaphore.NewWeighted(int64(set.opts.Concurrency)), byName: map[imagename.Name][]store.Entry{}}
 	c.referrers, c.originals = sync.OnceValues(c.findReferrers), sync.OnceValue(c.findOriginals)
 	return c
 }
@@ -141,8 +134,8 @@ func (c *Catalog) openExisting(ctx context.Context) error {
 	return nil
 }
 
-func entryOf(desc v1.Descriptor) Entry {
-	entry := Entry{Descriptor: desc}
+func entryOf(desc v1.Descriptor) store.Entry {
+	entry := store.Entry{Descriptor: desc}
 	for _, annotation := range []string{ociindex.ImageName, ociindex.RefName} {
 		if name, _, err := imagename.ParseInLayout(desc.Annotations[annotation]); err == nil {
 			entry.Name = cmp.Or(entry.Name, name)
@@ -160,9 +153,9 @@ func impliedRole(tag string, digest v1.Hash) store.Role {
 	return store.Image
 }
 
-// Entries returns all the entries of a layout that exists. A nameless
+// Entries implements [store.Catalog]. The layout must exist. A nameless
 // referrer, as oras writes them, has the role of an attachment.
-func (c *Catalog) Entries(ctx context.Context) ([]Entry, error) {
+func (c *Catalog) Entries(ctx context.Context) ([]store.Entry, error) {
 	if err := c.openExisting(ctx); err != nil {
 		return nil, err
 	}
@@ -185,46 +178,46 @@ func (c *Catalog) Entries(ctx context.Context) ([]Entry, error) {
 	return entries, nil
 }
 
-// Find returns the one image that a name and a digest mean. Either or both may be zero.
-func (c *Catalog) Find(ctx context.Context, name imagename.Name, digest v1.Hash) (Entry, error) {
+// Find implements [store.Catalog].
+func (c *Catalog) Find(ctx context.Context, name imagename.Name, digest v1.Hash) (store.Entry, error) {
 	if err := c.openExisting(ctx); err != nil {
-		return Entry{}, err
+		return store.Entry{}, err
 	}
 	if digest != (v1.Hash{}) {
 		if name.Repository == "" {
-			if at := slices.IndexFunc(c.entries, func(e Entry) bool { return e.Descriptor.Digest == digest }); at >= 0 {
+			if at := slices.IndexFunc(c.entries, func(e store.Entry) bool { return e.Descriptor.Digest == digest }); at >= 0 {
 				name = c.entries[at].Name.WithTag(name.Tag)
 			}
 		}
-		return Entry{Descriptor: v1.Descriptor{Digest: digest}, Name: name}, nil
+		return store.Entry{Descriptor: v1.Descriptor{Digest: digest}, Name: name}, nil
 	}
 	found := c.byName[name]
 	if name.Tag == "" {
-		found = slices.DeleteFunc(slices.Clone(c.entries), func(e Entry) bool {
+		found = slices.DeleteFunc(slices.Clone(c.entries), func(e store.Entry) bool {
 			return e.Role != store.Image || (name.Repository != "" && !e.Name.SameRepository(name))
 		})
-		found = prefer(found, func(e Entry) bool { return e.Name.Tag != "" })
-		found = prefer(found, func(e Entry) bool { return e.Name.Tag == imagename.DefaultTag && inOneRepository(found) })
+		found = prefer(found, func(e store.Entry) bool { return e.Name.Tag != "" })
+		found = prefer(found, func(e store.Entry) bool { return e.Name.Tag == imagename.DefaultTag && inOneRepository(found) })
 	}
-	found = prefer(found, func(e Entry) bool {
+	found = prefer(found, func(e store.Entry) bool {
 		return e.Descriptor.Annotations[ociindex.RefName] == name.String() && name.Tag != ""
 	})
-	found = prefer(found, func(e Entry) bool { return e.Name == name && name.Repository != "" && name.Tag != "" })
+	found = prefer(found, func(e store.Entry) bool { return e.Name == name && name.Repository != "" && name.Tag != "" })
 	switch {
 	case len(found) == 0:
-		return Entry{}, fmt.Errorf("%w: it holds %s", store.ErrNotFound, namesOf(c.entries))
-	case slices.ContainsFunc(found, func(e Entry) bool { return e.Descriptor.Digest != found[0].Descriptor.Digest }):
-		return Entry{}, errmark.As(store.ErrAmbiguous, fmt.Errorf("the name is ambiguous: it could be any of %s", namesOf(found)))
+		return store.Entry{}, fmt.Errorf("%w: it holds %s", store.ErrNotFound, namesOf(c.entries))
+	case slices.ContainsFunc(found, func(e store.Entry) bool { return e.Descriptor.Digest != found[0].Descriptor.Digest }):
+		return store.Entry{}, errmark.As(store.ErrAmbiguous, fmt.Errorf("the name is ambiguous: it could be any of %s", namesOf(found)))
 	}
 	return found[0], nil
 }
 
-func inOneRepository(entries []Entry) bool {
-	return !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name.Repository != entries[0].Name.Repository })
+func inOneRepository(entries []store.Entry) bool {
+	return !slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Name.Repository != entries[0].Name.Repository })
 }
 
 // prefer returns the entries that match, or all of them if none does.
-func prefer[T Entry | docker.Candidate](entries []T, match func(T) bool) []T {
+func prefer[T store.Entry | docker.Candidate](entries []T, match func(T) bool) []T {
 	if matching := slices.DeleteFunc(slices.Clone(entries), func(e T) bool { return !match(e) }); len(matching) > 0 {
 		return matching
 	}
@@ -232,15 +225,15 @@ func prefer[T Entry | docker.Candidate](entries []T, match func(T) bool) []T {
 }
 
 // label names an entry in a message.
-func (e Entry) label() string {
+func labelOf(e store.Entry) string {
 	return cmp.Or(e.Descriptor.Annotations[ociindex.RefName], e.Name.String(), "@"+e.Descriptor.Digest.String())
 }
 
-func namesOf(entries []Entry) string {
+func namesOf(entries []store.Entry) string {
 	var names []string
 	for _, e := range entries {
 		if e.Role == store.Image {
-			names = append(names, e.label())
+			names = append(names, labelOf(e))
 		}
 	}
 	return cmp.Or(strings.Join(limited(names), ", "), "no image")

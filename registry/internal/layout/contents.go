@@ -13,6 +13,7 @@ import (
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
 	"github.com/winmirror/winmirror/registry/internal/ociindex"
+	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
 // contents says what goes into a new archive.
@@ -110,7 +111,7 @@ func (a *archive) followsIndex() bool {
 	}
 	leftOut, _ := readLeftOut(index) // it was read when the archive was opened
 	wrong := false
-	ours, err := dockerListOf(view{a.Members, leftOut}, index.Entries(), func(entry Entry, children []docker.Candidate) docker.Candidate {
+	ours, err := dockerListOf(view{a.Members, leftOut}, index.Entries(), func(entry store.Entry, children []docker.Candidate) docker.Candidate {
 		named, err := a.storedList().ChildOf(entry.Name, children)
 		if err != nil {
 			// Where Docker 25.0.0 wrote the two lists, it is index.json that is wrong.

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
+	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
 // A fault is what is wrong with a blob.
@@ -39,11 +40,11 @@ func (e *damageError) Error() string {
 func (e *damageError) Unwrap() error { return ErrDamaged }
 
 // fullName prefers the name of the image's source, which tells what to copy again.
-func fullName(e Entry) string {
+func fullName(e store.Entry) string {
 	if e.Name.Repository != "" {
 		return e.Name.String()
 	}
-	return e.label()
+	return labelOf(e)
 }
 
 // newDamageError finds the entries that need the faulty blobs.

@@ -52,5 +52,5 @@ func (s *Store) partOfDockerImage(a *archive, root v1.Hash) v1.Hash {
 
 // listsImage reports whether index.json had this image under this name when the layout was opened.
 func (c *Catalog) listsImage(name imagename.Name, digest v1.Hash) bool {
-	return slices.ContainsFunc(c.byName[name], func(entry Entry) bool { return entry.Role == store.Image && entry.Descriptor.Digest == digest })
+	return slices.ContainsFunc(c.byName[name], func(entry store.Entry) bool { return entry.Role == store.Image && entry.Descriptor.Digest == digest })
 }

@@ -62,7 +62,7 @@ func manifestIn(t *testing.T, c *Catalog, name string) (m v1.Manifest, in *Store
 	raw, err := store.ReadManifest(t.Context(), c.Source(entry.Name), entry.Descriptor.Digest)
 	must(t, err)
 	must(t, json.Unmarshal(raw, &m))
-	return m, c.Source(entry.Name)
+	return m, c.Source(entry.Name).(*Store)
 }
 
 func TestLayersOfADockerArchiveKeepTheirBytes(t *testing.T) {
@@ -201,7 +201,9 @@ func TestDockerListNamesOneChild(t *testing.T) {
 			root.Annotations = named(name, "").Annotations
 			entries = append(entries, root)
 		}
-		got, err := dockerListOf(view{Reader: files}, append(entries, chart), func(_ Entry, children []docker.Candidate) docker.Candidate { return docker.DefaultChild(children) })
+		got, err := dockerListOf(view{Reader: files}, append(entries, chart), func(_ store.Entry, children []docker.Candidate) docker.Candidate {
+			return docker.DefaultChild(children)
+		})
 		wantList := jsonOf(t, []docker.Image{{Config: layoutfs.BlobName(digestOf(configOf(want, want))), RepoTags: []string{"a:1", "r.test/b:2"}, Layers: []string{layoutfs.BlobName(digestOf(want))}}})
 		if err != nil || string(got) != wantList {
 			t.Errorf("got %s and %v, want the child %s", got, err, want)

@@ -12,7 +12,7 @@ import (
 )
 
 // A chooser returns the child that manifest.json is to name for an entry. children is not empty.
-type chooser func(entry Entry, children []docker.Candidate) docker.Candidate
+type chooser func(entry store.Entry, children []docker.Candidate) docker.Candidate
 
 // dockerListOf returns the manifest.json for a layout. That format has no
 // indexes, so it names one child of each image.
@@ -42,7 +42,7 @@ func (a *archive) chooseChild(old view, before []v1.Descriptor) chooser {
 	for _, desc := range before {
 		oldEntries[ociindex.NameOf(desc)] = desc
 	}
-	return func(entry Entry, children []docker.Candidate) docker.Candidate {
+	return func(entry store.Entry, children []docker.Candidate) docker.Candidate {
 		name := ociindex.NameOf(entry.Descriptor)
 		wanted := a.wantedChild(name)
 		if at := slices.IndexFunc(children, func(c docker.Candidate) bool { return c.Digest == wanted }); at >= 0 {

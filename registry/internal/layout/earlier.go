@@ -80,7 +80,7 @@ func (e *earlierLayers) addLayout(ctx context.Context, c *Catalog, target string
 }
 
 // addImage skips the layers that were left to a file named target, because the new target takes the place of that file.
-func (e *earlierLayers) addImage(c *Catalog, entry Entry, target string) error {
+func (e *earlierLayers) addImage(c *Catalog, entry store.Entry, target string) error {
 	view := c.view()
 	needs, err := needsOf(view, entry.Descriptor)
 	if err != nil {

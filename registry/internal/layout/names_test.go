@@ -104,13 +104,15 @@ func FuzzIndexJSON(f *testing.F) {
 		must(t, c.listEntries())
 		must(t, newEarlierLayers(nil).addLayout(t.Context(), c, "next.tar"))
 		for _, entry := range c.entries {
-			if partial := c.Source(imagename.Name{}).Partial(t.Context(), entry.Descriptor.Digest); partial != nil && len(partial.Children) == 0 {
+			if partial := c.Source(imagename.Name{}).(*Store).Partial(t.Context(), entry.Descriptor.Digest); partial != nil && len(partial.Children) == 0 {
 				t.Error("a part of an index has no child")
 			}
 		}
 
 		// Packing changes no name or role.
-		_, err = dockerListOf(c.view(), l.index.Entries(), func(_ Entry, children []docker.Candidate) docker.Candidate { return docker.DefaultChild(children) })
+		_, err = dockerListOf(c.view(), l.index.Entries(), func(_ store.Entry, children []docker.Candidate) docker.Candidate {
+			return docker.DefaultChild(children)
+		})
 		must(t, err)
 		lists, err := newLists(l.index)
 		must(t, err)

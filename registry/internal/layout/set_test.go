@@ -39,7 +39,7 @@ func targetIn(t *testing.T, s *Set, path Path, repository string) *Store {
 	s.OpenForWriting(t.Context(), []Path{path})
 	target, err := s.Catalog(path).Target(t.Context(), nameOf(t, repository), true)
 	must(t, err)
-	return target
+	return target.(*Store)
 }
 
 func nodeOf(raw string) *manifest.Node {
@@ -155,7 +155,7 @@ func TestOnlyATargetUnderRepairOpensATruncatedArchive(t *testing.T) {
 	if _, err := setWith(t, Options{}).Catalog(path).Target(t.Context(), imagename.Name{}, false); !errors.Is(err, tarfile.ErrTruncated) {
 		t.Errorf("without Repair: got %v", err)
 	}
-	if target, err := setWith(t, Options{Repair: true}).Catalog(path).Target(t.Context(), imagename.Name{}, false); err != nil || !target.Outdated() {
+	if target, err := setWith(t, Options{Repair: true}).Catalog(path).Target(t.Context(), imagename.Name{}, false); err != nil || !target.(*Store).Outdated() {
 		t.Errorf("with Repair: got %v, or the archive counts as current", err)
 	}
 }

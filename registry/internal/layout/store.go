@@ -44,11 +44,11 @@ var _ interface {
 	store.Increment
 } = (*Store)(nil)
 
-// Source returns the store to read an image from, after Find or Entries has opened the catalog.
-func (c *Catalog) Source(name imagename.Name) *Store { return &Store{catalog: c, name: name} }
+// Source implements [store.Catalog].
+func (c *Catalog) Source(name imagename.Name) store.Reader { return &Store{catalog: c, name: name} }
 
-// Target returns the store that lists images under name. The layout need not exist.
-func (c *Catalog) Target(ctx context.Context, name imagename.Name, fullNames bool) (*Store, error) {
+// Target implements [store.Catalog]. The layout need not exist.
+func (c *Catalog) Target(ctx context.Context, name imagename.Name, fullNames bool) (store.Target, error) {
 	if err := c.open(ctx, planning); err != nil {
 		return nil, err
 	}
@@ -79,6 +79,11 @@ func (s *Store) Outdated() bool { return s.catalog.layout.files.isOutdated() }
 // Location implements [store.Reader].
 func (s *Store) Location() store.Location {
 	return store.Location{Host: string(s.catalog.Path.Kind) + s.catalog.Path.Name}
+}
+
+// Traits implements [store.Reader].
+func (s *Store) Traits() store.Traits {
+	return store.Traits{ReplacesContent: true, CheapToRead: true, HoldsForeignLayers: true}
 }
 
 // named returns desc with the annotations that name it by tag, or by digest if tag is "".

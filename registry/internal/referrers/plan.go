@@ -145,7 +145,7 @@ func (p *planner) unlessUnknown(err error) error {
 }
 
 // readListed returns the manifest that a tag pointed to, or nil if there is no
-// tag or a layout has lost the manifest. A registry may only be late with it.
+// tag or the store has lost the manifest. One that keeps images whole may only be late with it.
 func readListed(ctx context.Context, from store.Reader, digest v1.Hash) ([]byte, error) {
 	if digest == (v1.Hash{}) {
 		return nil, nil
@@ -154,7 +154,7 @@ func readListed(ctx context.Context, from store.Reader, digest v1.Hash) ([]byte,
 	switch {
 	case !errors.Is(err, store.ErrNotFound):
 		return raw, err
-	case from.Location().Local():
+	case !from.Traits().KeepsImagesWhole:
 		return nil, nil
 	}
 	missing := fmt.Errorf("a tag points to the list %s, which is missing; a repair replaces such a list at the target", digest)

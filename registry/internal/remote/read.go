@@ -60,6 +60,9 @@ var _ interface {
 // Location implements [store.Reader].
 func (s *Store) Location() store.Location { return s.location }
 
+// Traits implements [store.Reader].
+func (s *Store) Traits() store.Traits { return store.Traits{KeepsImagesWhole: true} }
+
 func (s *Store) url(route, identifier string) *url.URL {
 	u := &url.URL{Path: "/v2/" + s.location.Repository + "/" + route + "/" + identifier}
 	if s.opts.Namespace != "" {

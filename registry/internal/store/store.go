@@ -16,6 +16,7 @@ import (
 // content is an [ErrNotFound].
 type Reader interface {
 	Location() Location
+	Traits() Traits
 	// Resolve finds the manifest that a tag or digest names. The descriptor has
 	// the digest, and has Data if the store had to read the manifest.
 	Resolve(ctx context.Context, tagOrDigest string) (v1.Descriptor, error)
@@ -55,9 +56,6 @@ const UnknownSize = -1
 // Host can mount each other's blobs. For a layout, Host is its path and
 // Repository is empty, because all its images share one set of blobs.
 type Location struct{ Host, Repository string }
-
-// Local reports whether the store is a layout or archive.
-func (l Location) Local() bool { return l.Repository == "" }
 
 // ReadManifest reads a manifest and verifies its digest.
 func ReadManifest(ctx context.Context, from Reader, digest v1.Hash) (raw []byte, err error) {

@@ -27,7 +27,7 @@ func (s *Session) copyBlob(ctx context.Context, route Route, desc v1.Descriptor)
 			s.holders(desc).Offer(onHost(here, desc), here.Repository)
 			return false, nil
 		}
-		if err := s.sendOnce(ctx, route, desc); err != nil || state != Damaged || here.Local() {
+		if err := s.sendOnce(ctx, route, desc); err != nil || state != Damaged || route.To.Traits().ReplacesContent {
 			return true, err
 		}
 		// A registry accepts a blob that it believes it has, and keeps its own damaged copy.

@@ -49,7 +49,7 @@ func stateOf(err error) (State, error) {
 }
 
 func (s *Session) hashes(in store.Reader) bool {
-	return s.hashing == HashAll || (s.hashing == HashLocal && in.Location().Local())
+	return s.hashing == HashAll || (s.hashing == HashCheap && in.Traits().CheapToRead)
 }
 
 // check asks a store that is about to be written. A refused look-up counts as
@@ -62,7 +62,7 @@ func (s *Session) check(ctx context.Context, in store.Reader, kind store.Kind, d
 	case err != nil:
 	case size != desc.Size && size != store.UnknownSize:
 		return Damaged, nil
-	case kind == store.Manifest && in.Location().Local(): // it is small, so always hash it
+	case kind == store.Manifest && in.Traits().CheapToRead: // it is small, so always hash it
 		_, err = store.ReadManifest(ctx, in, desc.Digest)
 	case kind == store.Blob && s.hashes(in):
 		return s.verifyBlob(ctx, in, desc)

@@ -96,7 +96,8 @@ type Hashing int
 // The values of Hashing.
 const (
 	HashNone Hashing = iota
-	HashLocal
+	// HashCheap hashes in the stores whose [store.Traits] say CheapToRead.
+	HashCheap
 	HashAll
 )
 

@@ -162,7 +162,7 @@ func (v *verifier) manifest(ctx context.Context, desc v1.Descriptor) error {
 	}
 	blobs := slices.Clip(node.Blobs)
 	for _, layer := range node.Foreign {
-		if v.holds(ctx, layer) {
+		if store.HoldsForeignLayer(ctx, v.store, layer.Digest) {
 			blobs = append(blobs, layer)
 		} else if v.count(&v.foreign, layer) > 0 {
 			v.locked(func() { v.report.Foreign = append(v.report.Foreign, layer.Digest) })
@@ -185,15 +185,6 @@ func (v *verifier) locked(do func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	do()
-}
-
-// holds reports whether a layout has a foreign layer, or leaves it out on purpose. A registry need not have one.
-func (v *verifier) holds(ctx context.Context, layer v1.Descriptor) bool {
-	if !v.store.Location().Local() {
-		return false
-	}
-	_, err := v.store.Stat(ctx, store.Blob, layer.Digest)
-	return !errors.Is(err, store.ErrNotFound)
 }
 
 func (v *verifier) blobs(ctx context.Context, blobs []v1.Descriptor, config v1.Hash) error {

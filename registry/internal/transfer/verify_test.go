@@ -31,7 +31,7 @@ func TestVerifyNamesEachMissingOrDamagedPart(t *testing.T) {
 		"missing root":            {digest: image.Descriptor.Digest, want: []Fault{{image.Descriptor.Digest, PartManifest, Missing}}},
 		"damaged child":           {digest: child.Descriptor.Digest, content: []byte("{}"), want: []Fault{{child.Descriptor.Digest, PartManifest, Damaged}}},
 		"short layer":             {digest: layer, content: []byte("lay"), want: []Fault{{layer, PartLayer, Damaged}}},
-		"wrong bytes, by size":    {digest: layer, content: []byte("LAYER"), hashing: HashLocal},
+		"wrong bytes, by size":    {digest: layer, content: []byte("LAYER"), hashing: HashCheap},
 		"wrong bytes, by hashing": {digest: layer, content: []byte("LAYER"), hashing: HashAll, want: []Fault{{layer, PartLayer, Damaged}}},
 	} {
 		f := newFixture(t)

@@ -18,15 +18,16 @@ import (
 // Conformance checks what every [store.Target] must do. open returns an empty store.
 func Conformance(t *testing.T, open func(*testing.T) store.Target) {
 	for name, test := range map[string]func(*testing.T, store.Target){
-		"missing content is not found":      missingContentIsNotFound,
-		"a blob is read from any offset":    blobIsReadFromAnyOffset,
-		"a blob can be put twice at once":   blobCanBePutTwiceAtOnce,
-		"a blob with wrong bytes is absent": blobWithWrongBytesIsAbsent,
-		"a wrong size is corrupt":           wrongSizeIsCorrupt,
-		"a manifest keeps its bytes":        manifestKeepsItsBytes,
-		"a tag moves, and no other does":    tagMoves,
-		"an image needs no tag":             imageNeedsNoTag,
-		"an update decides about the tag":   updateDecidesAboutTheTag,
+		"missing content is not found":         missingContentIsNotFound,
+		"a blob is read from any offset":       blobIsReadFromAnyOffset,
+		"a blob can be put twice at once":      blobCanBePutTwiceAtOnce,
+		"a blob with wrong bytes is absent":    blobWithWrongBytesIsAbsent,
+		"a wrong size is corrupt":              wrongSizeIsCorrupt,
+		"a manifest keeps its bytes":           manifestKeepsItsBytes,
+		"a tag moves, and no other does":       tagMoves,
+		"an image needs no tag":                imageNeedsNoTag,
+		"an update decides about the tag":      updateDecidesAboutTheTag,
+		"it keeps images whole, if it says so": keepsImagesWholeIfItSaysSo,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -154,6 +155,15 @@ func manifestKeepsItsBytes(t *testing.T, s store.Target) {
 		}
 		_, err := s.Stat(t.Context(), store.Manifest, digest)
 		must(t, err)
+	}
+}
+
+func keepsImagesWholeIfItSaysSo(t *testing.T, s store.Target) {
+	if !s.Traits().KeepsImagesWhole {
+		return
+	}
+	if err := s.PutManifest(t.Context(), Index(Image("absent"))); err == nil {
+		t.Error("the store took an index whose child it lacks")
 	}
 }
 

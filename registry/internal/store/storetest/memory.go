@@ -116,6 +116,9 @@ func (s *Store) Location() store.Location {
 	return store.Location{Host: s.host.Name, Repository: s.name}
 }
 
+// Traits implements [store.Reader]. They are those of a registry.
+func (s *Store) Traits() store.Traits { return store.Traits{KeepsImagesWhole: true} }
+
 // Resolve implements [store.Reader].
 func (s *Store) Resolve(ctx context.Context, tagOrDigest string) (v1.Descriptor, error) {
 	if err := s.record(ctx, "Resolve", tagOrDigest); err != nil {
