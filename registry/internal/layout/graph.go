@@ -32,47 +32,73 @@ type looseDescriptor struct {
 // digestSyntax is from the image specification. No path matches it.
 var digestSyntax = regexp.MustCompile(`^([a-z0-9]+(?:[+._-][a-z0-9]+)*):([a-zA-Z0-9=_-]+)$`)
 
+// digest returns false unless the descriptor's digest is well-formed.
+func (d looseDescriptor) digest() (v1.Hash, bool) {
+	parts := digestSyntax.FindStringSubmatch(d.Digest)
+	if parts == nil {
+		return v1.Hash{}, false
+	}
+	return v1.Hash{Algorithm: parts[1], Hex: parts[2]}, true
+}
+
+// walk reads the roots and the manifests below them, each once and level by level.
+// visit gets a manifest's bytes, and returns the children to read.
+//
+// Unlike [manifest.Walk] it needs no whole image, because a layout may hold a part of one, or
+// another tool's artifact. The bytes are nil for a manifest that is absent or too large.
+func walk(in layoutfs.Reader, roots []v1.Hash, visit func(digest v1.Hash, raw []byte) []v1.Hash) error {
+	seen := map[v1.Hash]bool{}
+	for queue := slices.Clip(roots); len(queue) > 0; queue = queue[1:] {
+		digest := queue[0]
+		if seen[digest] || !digestSyntax.MatchString(digest.String()) {
+			continue
+		}
+		seen[digest] = true
+		raw, err := layoutfs.ReadFile(in, layoutfs.BlobName(digest), manifest.MaxManifestSize)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrTooLarge) {
+			return err
+		}
+		queue = append(queue, visit(digest, raw)...)
+	}
+	return nil
+}
+
 // needsOf returns the entries and every blob that they lead to. It passes over
 // a manifest that is absent.
 func needsOf(in layoutfs.Reader, entries ...v1.Descriptor) (map[v1.Hash]need, error) {
-	needs, read := map[v1.Hash]need{}, map[v1.Hash]bool{}
-	add := func(desc looseDescriptor, layer bool) (digest v1.Hash, ok bool) {
-		parts := digestSyntax.FindStringSubmatch(desc.Digest)
-		if parts == nil {
-			return v1.Hash{}, false
+	needs := map[v1.Hash]need{}
+	add := func(layer bool, descs ...looseDescriptor) (digests []v1.Hash) {
+		for _, desc := range descs {
+			digest, ok := desc.digest()
+			if !ok {
+				continue
+			}
+			n := need{size: desc.Size, layer: layer, foreign: layer && len(desc.URLs) > 0}
+			if before, ok := needs[digest]; ok {
+				n.layer = n.layer && before.layer
+				n.foreign = n.foreign && before.foreign
+			}
+			needs[digest] = n
+			digests = append(digests, digest)
 		}
-		digest = v1.Hash{Algorithm: parts[1], Hex: parts[2]}
-		n := need{desc.Size, layer, layer && len(desc.URLs) > 0}
-		if before, ok := needs[digest]; ok {
-			n.layer, n.foreign = n.layer && before.layer, n.foreign && before.foreign
-		}
-		needs[digest] = n
-		return digest, true
+		return digests
 	}
-	var queue []looseDescriptor
+	var roots []v1.Hash
 	for _, entry := range entries {
-		queue = append(queue, looseDescriptor{Digest: entry.Digest.String(), Size: entry.Size})
+		roots = append(roots, add(false, looseDescriptor{Digest: entry.Digest.String(), Size: entry.Size})...)
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		digest, ok := add(queue[0], false)
-		if !ok || read[digest] {
-			continue
-		}
-		read[digest] = true
-		raw, err := layoutfs.ReadFile(in, layoutfs.BlobName(digest), manifest.MaxManifestSize)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrTooLarge) {
-			return nil, err
-		}
+	err := walk(in, roots, func(_ v1.Hash, raw []byte) []v1.Hash {
 		var doc struct {
 			Manifests, Layers, Blobs []looseDescriptor
 			Config                   looseDescriptor
 		}
 		_ = json.Unmarshal(raw, &doc) // fields of the wrong type are skipped, and the rest are still read
-		add(doc.Config, false)
-		for _, layer := range slices.Concat(doc.Layers, doc.Blobs) {
-			add(layer, true)
-		}
-		queue = append(queue, doc.Manifests...)
+		add(false, doc.Config)
+		add(true, slices.Concat(doc.Layers, doc.Blobs)...)
+		return add(false, doc.Manifests...)
+	})
+	if err != nil {
+		return nil, err
 	}
 	return needs, nil
 }

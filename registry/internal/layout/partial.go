@@ -26,15 +26,25 @@ type view struct {
 // children returns the manifests under root that are not indexes: those that
 // are there with all their blobs, and the rest.
 func (v view) children(root v1.Descriptor) (whole, lacking []v1.Descriptor, err error) {
-	seen := map[v1.Hash]bool{}
-	for queue := []v1.Descriptor{root}; len(queue) > 0; queue = queue[1:] {
-		desc := queue[0]
+	listed := []v1.Descriptor{root}
+	isIndex := map[v1.Hash]bool{}
+	err = walk(v, []v1.Hash{root.Digest}, func(digest v1.Hash, raw []byte) (below []v1.Hash) {
 		var index struct{ Manifests []v1.Descriptor }
-		if raw, err := layoutfs.ReadFile(v, layoutfs.BlobName(desc.Digest), manifest.MaxManifestSize); err == nil && json.Unmarshal(raw, &index) == nil && index.Manifests != nil {
-			if !seen[desc.Digest] {
-				seen[desc.Digest] = true
-				queue = append(queue, index.Manifests...)
-			}
+		if json.Unmarshal(raw, &index) != nil || index.Manifests == nil {
+			return nil
+		}
+		isIndex[digest] = true
+		listed = append(listed, index.Manifests...)
+		for _, child := range index.Manifests {
+			below = append(below, child.Digest)
+		}
+		return below
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, desc := range listed {
+		if isIndex[desc.Digest] {
 			continue
 		}
 		switch complete, err := v.isComplete(desc); {
