@@ -15,6 +15,7 @@ import (
 
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 )
 
 func TestSameImagesGiveTheSameArchiveAndNothingBesideIt(t *testing.T) {
@@ -49,7 +50,7 @@ func TestArchiveDropsWhatOnlyAReplacedImageNeeded(t *testing.T) {
 func TestArchiveKeepsTheLayersOfAManifestWithOddFields(t *testing.T) {
 	for _, odd := range []string{`"config":{"digest":"blake3:abc"}`, `"config":{"digest":"../../x"}`, `"config":{"annotations":{"n":1}}`, `"blobs":7`} {
 		theirs := "{" + odd + "," + manifestOf("shared")[1:]
-		open := archiveAt(t, fileOf(t, tarOf(t, map[string]string{
+		open := archiveAt(t, tartest.File(t, tartest.Archive(t, map[string]string{
 			"index.json": indexOf("theirs", theirs), layoutfs.BlobName(digestOf(theirs)): theirs, layoutfs.BlobName(digestOf("shared")): "shared",
 		})))
 		open.commitImage(t, "ours", "shared")
@@ -60,7 +61,7 @@ func TestArchiveKeepsTheLayersOfAManifestWithOddFields(t *testing.T) {
 
 func TestArchiveOfDockerSaveKeepsEveryFile(t *testing.T) {
 	old := manifestOf("old")
-	file := fileOf(t, tarOf(t, map[string]string{
+	file := tartest.File(t, tartest.Archive(t, map[string]string{
 		"./index.json": indexOf("tag", old), "./manifest.json": "[docker]", "./" + layoutfs.BlobName(digestOf(old)): old, "./" + layoutfs.BlobName(digestOf("old")): "old",
 	}))
 	archiveAt(t, file).commitImage(t, "tag", "new")
@@ -72,7 +73,7 @@ func TestArchiveOfDockerSaveKeepsEveryFile(t *testing.T) {
 
 func TestSymbolicLinkInAnArchiveIsReadAndSurvives(t *testing.T) {
 	theirs := manifestOf("layer")
-	open := archiveAt(t, fileOf(t, tarOf(t,
+	open := archiveAt(t, tartest.File(t, tartest.Archive(t,
 		map[string]string{"index.json": indexOf("theirs", theirs), layoutfs.BlobName(digestOf(theirs)): theirs, "id/layer.tar": "layer"},
 		&tar.Header{Typeflag: tar.TypeSymlink, Name: layoutfs.BlobName(digestOf("layer")), Linkname: "../../id/layer.tar"})))
 	open.wantBlobs(t, true, "layer")
@@ -81,7 +82,7 @@ func TestSymbolicLinkInAnArchiveIsReadAndSurvives(t *testing.T) {
 }
 
 func TestInterruptedPackingLeavesTheOldArchive(t *testing.T) {
-	file := fileOf(t, nil) // as mktemp leaves it
+	file := tartest.File(t, nil) // as mktemp leaves it
 	open := archiveAt(t, file)
 	open.commitImage(t, "tag", "old")
 	before := contentOf(t, file)
@@ -115,12 +116,12 @@ func TestArchiveLeavesTheCallersOwnLockFileAlone(t *testing.T) {
 func TestOtherFilesAreNoArchives(t *testing.T) {
 	for name, content := range map[string][]byte{
 		"text":               []byte("my notes"),
-		"other tar":          tarOf(t, map[string]string{"notes.txt": "mine"}),
+		"other tar":          tartest.Archive(t, map[string]string{"notes.txt": "mine"}),
 		"zeros":              make([]byte, 4096),
 		"compressed text":    compressed(t, tarfile.Gzip, []byte("my notes")),
 		"compressed nothing": compressed(t, tarfile.Gzip, nil),
 	} {
-		file := fileOf(t, content)
+		file := tartest.File(t, content)
 		if _, err := openArchiveLayout(t.Context(), tarFilesFor(t), file, archiveOptions{write: true, salvage: true}); !errors.Is(err, tarfile.ErrNotArchive) || len(namesIn(t, filepath.Dir(file))) != 1 {
 			t.Errorf("%s: got %v, and the folder has %v", name, err, namesIn(t, filepath.Dir(file)))
 		}

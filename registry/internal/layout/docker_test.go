@@ -18,6 +18,7 @@ import (
 	"github.com/winmirror/winmirror/registry/internal/layout/docker"
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -51,7 +52,7 @@ func savedImage(t testing.TB, layerFile, stored string, source *v1.Descriptor) m
 }
 
 func dockerCatalog(t *testing.T, files map[string]string, links ...*tar.Header) *Catalog {
-	return setWith(t, Options{}).Catalog(Path{DockerArchive, fileOf(t, tarOf(t, files, links...))})
+	return setWith(t, Options{}).Catalog(Path{DockerArchive, tartest.File(t, tartest.Archive(t, files, links...))})
 }
 
 // manifestIn returns the manifest of an image, and the store that has it.
@@ -212,7 +213,7 @@ func TestDockerListNamesOneChild(t *testing.T) {
 }
 
 func TestOneFileUnderBothPrefixesIsOneDockerArchive(t *testing.T) {
-	s, file := setWith(t, Options{}), fileOf(t, nil)
+	s, file := setWith(t, Options{}), tartest.File(t, nil)
 	s.OpenForWriting(t.Context(), []Path{{Archive, file}, {DockerArchive, file}})
 	tagImage(t, targetIn(t, s, Path{Archive, file}, "r.test/a"), "1")
 	if s.Commit(t.Context()); !strings.Contains(string(contentOf(t, file)), docker.ListFile) {

@@ -1,14 +1,10 @@
 package layout
 
 import (
-	"archive/tar"
-	"bytes"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -155,28 +151,6 @@ func namesIn(t *testing.T, dir string) []string {
 		names = append(names, entry.Name())
 	}
 	return names
-}
-
-// tarOf is what another tool might write: the links, and then the files.
-func tarOf(t testing.TB, files map[string]string, links ...*tar.Header) []byte {
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	for _, link := range links {
-		must(t, w.WriteHeader(link))
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		must(t, w.WriteHeader(&tar.Header{Name: name, Size: int64(len(files[name]))}))
-		_, err := io.WriteString(w, files[name])
-		must(t, err)
-	}
-	must(t, w.Close())
-	return archive.Bytes()
-}
-
-func fileOf(t *testing.T, content []byte) string {
-	file := filepath.Join(t.TempDir(), "layout.tar")
-	must(t, os.WriteFile(file, content, 0o600))
-	return file
 }
 
 func contentOf(t *testing.T, file string) []byte {

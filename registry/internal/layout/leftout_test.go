@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
 func TestUnreadableRecordOfLeftOutLayersIsRefused(t *testing.T) {
 	for record, want := range map[string]string{`{"version":2,"layers":7}`: "has version 2", `{"layers":[]}`: "cannot be read", `[`: "cannot be read"} {
 		index := fmt.Sprintf(`{"schemaVersion":2,"annotations":{%q:%q}}`, leftOutAnnotation, record)
-		_, err := setWith(t, Options{}).Catalog(Path{Archive, fileOf(t, tarOf(t, map[string]string{"index.json": index}))}).Entries(t.Context())
+		_, err := setWith(t, Options{}).Catalog(Path{Archive, tartest.File(t, tartest.Archive(t, map[string]string{"index.json": index}))}).Entries(t.Context())
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", record, err)
 		}
@@ -20,7 +21,7 @@ func TestUnreadableRecordOfLeftOutLayersIsRefused(t *testing.T) {
 }
 
 func TestOnlyLayersThatAreThereAreLeftOutLater(t *testing.T) {
-	earlier, s := Path{Archive, fileOf(t, partialExport(t))}, setWith(t, Options{})
+	earlier, s := Path{Archive, tartest.File(t, partialExport(t))}, setWith(t, Options{})
 	tagImage(t, targetIn(t, s, earlier, "r.test/a"), "1", "base")
 	tagImage(t, targetIn(t, s, earlier, "r.test/b"), "1", "base", "b")
 	s.Commit(t.Context())
@@ -37,7 +38,7 @@ func TestOnlyLayersThatAreThereAreLeftOutLater(t *testing.T) {
 }
 
 func TestLostLayerThatAnEarlierLayoutHoldsIsRecordedThoughNoNameChanges(t *testing.T) {
-	earlier, later := Path{Folder, t.TempDir()}, Path{Archive, fileOf(t, partialExport(t))}
+	earlier, later := Path{Folder, t.TempDir()}, Path{Archive, tartest.File(t, partialExport(t))}
 	s := setWith(t, Options{})
 	tagImage(t, targetIn(t, s, earlier, "r.test/a"), "1", "absent")
 	s.Commit(t.Context())
@@ -50,7 +51,7 @@ func TestLostLayerThatAnEarlierLayoutHoldsIsRecordedThoughNoNameChanges(t *testi
 }
 
 func TestLeftoverOfARunWithoutSinceStaysOut(t *testing.T) {
-	earlier, later := Path{Folder, t.TempDir()}, Path{Archive, fileOf(t, nil)}
+	earlier, later := Path{Folder, t.TempDir()}, Path{Archive, tartest.File(t, nil)}
 	s := setWith(t, Options{})
 	tagImage(t, targetIn(t, s, earlier, "r.test/a"), "1", "BASE")
 	s.Commit(t.Context())

@@ -14,12 +14,13 @@ import (
 	"github.com/winmirror/winmirror/registry/internal/layout/docker"
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/ociindex"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
 func archiveListing(t *testing.T, entries ...v1.Descriptor) Path {
-	return Path{Archive, fileOf(t, tarOf(t, map[string]string{"index.json": jsonOf(t, v1.IndexManifest{SchemaVersion: 2, Manifests: entries})}))}
+	return Path{Archive, tartest.File(t, tartest.Archive(t, map[string]string{"index.json": jsonOf(t, v1.IndexManifest{SchemaVersion: 2, Manifests: entries})}))}
 }
 
 func haulerEntry(content, kind string, more ...string) v1.Descriptor {

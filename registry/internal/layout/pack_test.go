@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -44,7 +45,7 @@ func wantRefusal(t *testing.T, l *Layout, file string, pieces ...string) {
 }
 
 func TestPackingNamesEveryDamagedBlobAndItsImage(t *testing.T) {
-	file := fileOf(t, nil)
+	file := tartest.File(t, nil)
 	open := archiveAt(t, file)
 	open.commitImage(t, "a", "LAYER A")
 	open.commitImage(t, "b", "LAYER B")
@@ -56,7 +57,7 @@ func TestPackingNamesEveryDamagedBlobAndItsImage(t *testing.T) {
 }
 
 func TestDamagedImageCanBeReplaced(t *testing.T) {
-	file := fileOf(t, nil)
+	file := tartest.File(t, nil)
 	open := archiveAt(t, file)
 	open.commitImage(t, "tag", "OLD LAYER")
 	flipBit(t, file, "OLD LAYER")
@@ -65,7 +66,7 @@ func TestDamagedImageCanBeReplaced(t *testing.T) {
 }
 
 func TestRestoredBlobIsPackedThoughNoNameChanges(t *testing.T) {
-	file := fileOf(t, nil)
+	file := tartest.File(t, nil)
 	open := archiveAt(t, file)
 	open.commitImage(t, "tag", "THE LAYER")
 	whole := contentOf(t, file)
@@ -86,7 +87,7 @@ func TestBlobThatIsLostFromStagingKeepsTheOldArchive(t *testing.T) {
 		"its bytes":    func(file string) error { return os.WriteFile(stagedPath(file, "new"), []byte("n"), 0o600) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			file := fileOf(t, nil)
+			file := tartest.File(t, nil)
 			open := archiveAt(t, file)
 			open.commitImage(t, "tag", "old")
 			l := open()
@@ -99,12 +100,12 @@ func TestBlobThatIsLostFromStagingKeepsTheOldArchive(t *testing.T) {
 
 func partialExport(t *testing.T) []byte {
 	theirs := manifestOf("absent")
-	return tarOf(t, map[string]string{"index.json": indexOf("theirs", theirs), layoutfs.BlobName(digestOf(theirs)): theirs})
+	return tartest.Archive(t, map[string]string{"index.json": indexOf("theirs", theirs), layoutfs.BlobName(digestOf(theirs)): theirs})
 }
 
 func TestPartialExportAndForeignLayersCanBePacked(t *testing.T) {
 	foreign := fmt.Sprintf(`{"schemaVersion":2,"layers":[{"digest":"%s","size":7,"urls":["https://layers.test/x"]}]}`, digestOf("foreign"))
-	open := archiveAt(t, fileOf(t, partialExport(t)))
+	open := archiveAt(t, tartest.File(t, partialExport(t)))
 	l := open()
 	putBlob(t, l, foreign)
 	l.Name(named("ours", foreign), nil)
@@ -114,7 +115,7 @@ func TestPartialExportAndForeignLayersCanBePacked(t *testing.T) {
 }
 
 func TestPartialExportDoesNotExcuseALostBlob(t *testing.T) {
-	file := fileOf(t, partialExport(t))
+	file := tartest.File(t, partialExport(t))
 	l := archiveAt(t, file)()
 	putImage(t, l, "ours", "absent")
 	must(t, os.Remove(stagedPath(file, "absent")))
@@ -123,14 +124,14 @@ func TestPartialExportDoesNotExcuseALostBlob(t *testing.T) {
 
 func TestArchiveThatWasCutBetweenTwoFilesIsNotAPartialExport(t *testing.T) {
 	export := partialExport(t)
-	file := fileOf(t, export[:len(export)-tarEnd])
+	file := tartest.File(t, export[:len(export)-tarEnd])
 	l := archiveAt(t, file)()
 	putImage(t, l, "ours", "new")
 	wantRefusal(t, l, file, "in theirs, ")
 }
 
 func TestLeftoverOfAnInterruptedRunCountsOnlyWhenItIsAskedForAndRight(t *testing.T) {
-	file := fileOf(t, partialExport(t))
+	file := tartest.File(t, partialExport(t))
 	open := archiveAt(t, file)
 	l := open()
 	putBlob(t, l, "absent")
@@ -170,7 +171,7 @@ func TestNoFileIsOpenWhenItIsReplacedOrRemoved(t *testing.T) {
 }
 
 func TestTruncatedArchiveIsRepairedOverTwoRuns(t *testing.T) {
-	path := Path{Archive, fileOf(t, nil)}
+	path := Path{Archive, tartest.File(t, nil)}
 	archiveAt(t, path.Name).commitImage(t, "r.test/a:1", "a")
 	archiveAt(t, path.Name).commitImage(t, "r.test/b:1", "b")
 	must(t, os.Truncate(path.Name, int64(bytes.Index(contentOf(t, path.Name), []byte("blobs/"))+100)))
@@ -188,7 +189,7 @@ func TestTruncatedArchiveIsRepairedOverTwoRuns(t *testing.T) {
 
 func TestImageIsNotUnchangedIfTheCommitThatCompletesItFails(t *testing.T) {
 	s := setWith(t, Options{})
-	target := targetIn(t, s, Path{Archive, fileOf(t, partialExport(t))}, "r.test/a")
+	target := targetIn(t, s, Path{Archive, tartest.File(t, partialExport(t))}, "r.test/a")
 	must(t, store.PutBytes(t.Context(), target, store.Describe([]byte("absent"))))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

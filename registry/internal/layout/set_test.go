@@ -16,6 +16,7 @@ import (
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/imagename"
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -135,8 +136,8 @@ func TestInterruptKeepsTheFinishedImagesOfAFolderButPacksNoArchive(t *testing.T)
 
 func TestWrongPrefixNamesTheRightOne(t *testing.T) {
 	for path, want := range map[Path]string{
-		{Archive, t.TempDir()}:   "that is a folder: write oci: for a layout",
-		{Folder, fileOf(t, nil)}: "that is a file: write oci-archive: for an archive",
+		{Archive, t.TempDir()}:         "that is a folder: write oci: for a layout",
+		{Folder, tartest.File(t, nil)}: "that is a file: write oci-archive: for an archive",
 	} {
 		if _, err := setWith(t, Options{}).Catalog(path).Entries(t.Context()); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
@@ -145,7 +146,7 @@ func TestWrongPrefixNamesTheRightOne(t *testing.T) {
 }
 
 func TestOnlyATargetUnderRepairOpensATruncatedArchive(t *testing.T) {
-	path := Path{Archive, fileOf(t, nil)}
+	path := Path{Archive, tartest.File(t, nil)}
 	archiveAt(t, path.Name).commitImage(t, "tag", "layer")
 	must(t, os.Truncate(path.Name, int64(len(contentOf(t, path.Name))-tarEnd-511)))
 

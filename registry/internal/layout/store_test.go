@@ -11,6 +11,7 @@ import (
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/blob"
 	"github.com/winmirror/winmirror/registry/internal/imagename"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
 
@@ -30,7 +31,7 @@ func TestRepositoriesShareBlobsButNotTags(t *testing.T) {
 }
 
 func TestBlobOpensAtAnOffsetAndOnlyAtItsSize(t *testing.T) {
-	target := targetIn(t, setWith(t, Options{}), Path{Archive, fileOf(t, nil)}, "r.test/a")
+	target := targetIn(t, setWith(t, Options{}), Path{Archive, tartest.File(t, nil)}, "r.test/a")
 	tagImage(t, target, "1", "layer")
 	body, err := target.OpenBlob(t.Context(), v1.Descriptor{Digest: digestOf("layer"), Size: 5}, 2)
 	must(t, err)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/winmirror/winmirror/registry/internal/layout/tarfile"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 )
 
 func compressed(t testing.TB, c *tarfile.Compression, content []byte) []byte {
@@ -32,7 +33,7 @@ func TestArchiveIsCompressedAsItsNameSays(t *testing.T) {
 }
 
 func TestPlainTarUnderACompressedNameIsReadAndThenCompressed(t *testing.T) {
-	plain, file := fileOf(t, nil), filepath.Join(t.TempDir(), "released.tar.gz")
+	plain, file := tartest.File(t, nil), filepath.Join(t.TempDir(), "released.tar.gz")
 	archiveAt(t, plain).commitImage(t, "old", "layer")
 	must(t, os.Rename(plain, file))
 	l := archiveAt(t, file)()
@@ -73,7 +74,7 @@ func TestWrongChecksumOfACompressedArchiveIsNoticed(t *testing.T) {
 		archiveAt(t, file).commitImage(t, "tag", "layer")
 		content := contentOf(t, file)
 		content[len(content)-1] ^= 1
-		if _, err := openArchive(t.Context(), tarFilesFor(t), fileOf(t, content), archiveOptions{}); !errors.Is(err, tarfile.ErrTruncated) {
+		if _, err := openArchive(t.Context(), tarFilesFor(t), tartest.File(t, content), archiveOptions{}); !errors.Is(err, tarfile.ErrTruncated) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

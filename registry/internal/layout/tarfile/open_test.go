@@ -15,12 +15,13 @@ import (
 
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
+	"github.com/winmirror/winmirror/registry/internal/layout/tarfile/tartest"
 )
 
 func TestCompressedArchiveIsDecompressedOnceUntilItChanges(t *testing.T) {
 	file, temp := filepath.Join(t.TempDir(), "a.tar.zst"), t.TempDir()
 	write := func(name string) {
-		must(t, os.WriteFile(file, compressed(t, Zstd, tarOf(t, map[string]string{name: name})), 0o600))
+		must(t, os.WriteFile(file, compressed(t, Zstd, tartest.Archive(t, map[string]string{name: name})), 0o600))
 	}
 	write("first")
 	t.Setenv("TMPDIR", temp)
@@ -57,13 +58,13 @@ func TestCompressedArchiveIsDecompressedOnceUntilItChanges(t *testing.T) {
 func TestZstdWindowPastTheLimitIsRefused(t *testing.T) {
 	frame, err := (&zstd.Header{WindowSize: 2 * maxWindow}).AppendTo(nil)
 	must(t, err)
-	if _, err := tarFilesFor(t).Open(t.Context(), fileOf(t, append(frame, 1, 0, 0))); !errors.Is(err, manifest.ErrTooLarge) {
+	if _, err := tarFilesFor(t).Open(t.Context(), tartest.File(t, append(frame, 1, 0, 0))); !errors.Is(err, manifest.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestDecompressingEndsWithItsContextOrWithoutATemporaryFolder(t *testing.T) {
-	file := fileOf(t, compressed(t, Gzip, tarOf(t, map[string]string{"index.json": "{}"})))
+	file := tartest.File(t, compressed(t, Gzip, tartest.Archive(t, map[string]string{"index.json": "{}"})))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := tarFilesFor(t).Open(ctx, file); !errors.Is(err, context.Canceled) {
@@ -77,12 +78,12 @@ func TestDecompressingEndsWithItsContextOrWithoutATemporaryFolder(t *testing.T) 
 }
 
 func FuzzScan(f *testing.F) {
-	plain := tarOf(f, map[string]string{"index.json": "{}", "../blobs/x": "x"}, &tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: "../blobs/x"})
+	plain := tartest.Archive(f, map[string]string{"index.json": "{}", "../blobs/x": "x"}, &tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: "../blobs/x"})
 	for _, c := range []*Compression{nil, Gzip, Zstd} {
 		f.Add(compressed(f, c, plain))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		opened, err := tarFilesFor(t).Open(t.Context(), fileOf(t, data))
+		opened, err := tarFilesFor(t).Open(t.Context(), tartest.File(t, data))
 		if err != nil {
 			if !errors.Is(err, ErrNotArchive) && !errors.Is(err, ErrTruncated) && !errors.Is(err, manifest.ErrTooLarge) {
 				t.Errorf("got %v, which has no cause", err)
@@ -101,9 +102,9 @@ func FuzzScan(f *testing.F) {
 }
 
 func TestArchiveInSeveralFramesIsRead(t *testing.T) {
-	plain := tarOf(t, map[string]string{"index.json": "{}"})
+	plain := tartest.Archive(t, map[string]string{"index.json": "{}"})
 	for start, c := range map[string]*Compression{"": Gzip, "\x50\x2a\x4d\x18\x00\x00\x00\x00": Zstd} {
-		opened, err := tarFilesFor(t).Open(t.Context(), fileOf(t, slices.Concat([]byte(start), compressed(t, c, plain[:100]), compressed(t, c, plain[100:]))))
+		opened, err := tarFilesFor(t).Open(t.Context(), tartest.File(t, slices.Concat([]byte(start), compressed(t, c, plain[:100]), compressed(t, c, plain[100:]))))
 		must(t, err)
 		if opened.Release(); opened.Broken != nil || !opened.Members.Has("index.json") {
 			t.Errorf("%s: got %+v", c.extensions, opened.Listing)
