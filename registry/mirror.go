@@ -74,18 +74,6 @@ func (m Mirror) Local() bool { return m.base.Local() }
 // Registry returns the registry's HOST[:PORT], and "" for a layout or archive.
 func (m Mirror) Registry() string { return m.base.Registry() }
 
-// Layout returns a layout or archive as a reference that names no image in it.
-// For a registry it returns the zero Reference.
-func (m Mirror) Layout() Reference {
-	if !m.Local() {
-		return Reference{}
-	}
-	return m.base
-}
-
-// WithPath returns m for a layout or archive at another path.
-func (m Mirror) WithPath(path string) Mirror { return Mirror{m.base.WithPath(path)} }
-
 // String returns the mirror in a form that [ParseMirror] reads.
 func (m Mirror) String() string {
 	if m.Local() {

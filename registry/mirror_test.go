@@ -56,10 +56,22 @@ func TestMirrorTarget(t *testing.T) {
 
 func TestAMirrorIsEitherARegistryOrALayout(t *testing.T) {
 	remote, local := mirrorAt(t, "registry.test:5000/team"), mirrorAt(t, "oci-archive:out.tar")
-	if remote.Registry() != "registry.test:5000" || remote.Layout() != (Reference{}) || remote.WithPath("a") != remote {
-		t.Errorf("%s: got the registry %q and the layout %q", remote, remote.Registry(), remote.Layout())
+	if remote.Registry() != "registry.test:5000" || remote.Local() {
+		t.Errorf("%s: got the registry %q", remote, remote.Registry())
 	}
-	if local.Registry() != "" || local.WithPath("b.tar").Layout() != ref(t, "oci-archive:b.tar") {
-		t.Errorf("%s: got the registry %q and the layout %q", local, local.Registry(), local.Layout())
+	if local.Registry() != "" || !local.Local() {
+		t.Errorf("%s: got the registry %q", local, local.Registry())
+	}
+}
+
+func TestAReferenceKnowsThePlaceThatItIsIn(t *testing.T) {
+	for image, want := range map[string]string{
+		"registry.test:5000/team/a:1":             "registry.test:5000",
+		"oci-archive:a.tar":                       "oci-archive:b.tar",
+		"oci:a:registry.test/team/a:1" + atDigest: "oci:b.tar",
+	} {
+		if got := ref(t, image).WithPath("b.tar").Mirror(); got != mirrorAt(t, want) {
+			t.Errorf("%s: got %s, want %s", image, got, want)
+		}
 	}
 }

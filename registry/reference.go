@@ -179,12 +179,18 @@ func (r Reference) Digest() v1.Hash { return r.digest }
 
 func (r Reference) hasDigest() bool { return r.digest != v1.Hash{} }
 
-// WithPath returns r for a layout or archive at another path.
+// WithPath returns r for a layout or archive at another path. Unlike a path that
+// is parsed, this one may contain a colon. A reference to a registry is returned as it is.
 func (r Reference) WithPath(path string) Reference {
 	if r.Local() {
 		r.path = path
 	}
 	return r
+}
+
+// Mirror returns the registry, layout or archive that r is in.
+func (r Reference) Mirror() Mirror {
+	return Mirror{Reference{kind: r.kind, path: r.path, host: r.Registry()}}
 }
 
 // WithTag returns r with this tag and no digest.

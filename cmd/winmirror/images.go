@@ -43,7 +43,8 @@ func (inv *invocation) readImages() ([]input.Image, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--from: %w", err)
 		}
-		images = append(images, input.Image{Source: layout.Layout(), From: layout})
+		source, _ := registry.ParseReference(text) // every layout is a reference too
+		images = append(images, input.Image{Source: source, From: layout})
 	}
 	return images, nil
 }

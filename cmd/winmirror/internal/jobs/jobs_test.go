@@ -70,7 +70,7 @@ func newSync(syncFile string, layouts ...string) (*Sync, error) {
 	request := Request{File: must(syncfile.Read(files, textfile.Stdin))}
 	for _, text := range layouts {
 		layout := must(input.ParseLayout(text))
-		request.Images = append(request.Images, input.Image{Source: layout.Layout(), From: layout})
+		request.Images = append(request.Images, input.Image{Source: must(registry.ParseReference(text)), From: layout})
 	}
 	return NewSync(request, files.Resolve)
 }

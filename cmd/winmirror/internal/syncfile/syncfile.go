@@ -77,7 +77,13 @@ func (r *reader) reference(into *registry.Reference) func(string) error {
 
 func (r *reader) readTo(text string) error {
 	to, err := input.ParseTo(text)
-	r.out.To = to.WithPath(r.path(to.Layout().Path()))
+	if err != nil || !to.Local() {
+		r.out.To = to
+		return err
+	}
+	// The path is joined after parsing, because the name of the file's folder may contain a colon.
+	layout, err := registry.ParseReference(text)
+	r.out.To = layout.WithPath(r.path(layout.Path())).Mirror()
 	return err
 }
 

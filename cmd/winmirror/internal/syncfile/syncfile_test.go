@@ -1,9 +1,11 @@
 package syncfile
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -157,6 +159,24 @@ func TestOnlyRelativePathsStartFromTheFilesFolder(t *testing.T) {
 	filetest.WantEqual(t, "to", file.To.String(), "oci:"+filepath.Join(folder, "out"))
 	filetest.WantEqual(t, "nodes", file.Defaults["nodes"], []string{filepath.Join(folder, "nodes.json"), "/etc/nodes.json"})
 	filetest.WantEqual(t, "source", file.Images[0].Source.Path(), filepath.Join(folder, "in.tar"))
+}
+
+func TestTheFilesFolderMayHaveAColon(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows allows no colon in a name")
+	}
+	folder := filepath.Join(t.TempDir(), "12:30")
+	path := filepath.Join(folder, "sync.yaml")
+	text := "version: 1\nto: oci:out\nimages: ['oci:in:3.6']"
+	if err := errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	file, err := Read(piped(""), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	filetest.WantEqual(t, "to", file.To.String(), "oci:"+filepath.Join(folder, "out"))
+	filetest.WantEqual(t, "source", file.Images[0].Source.Path(), filepath.Join(folder, "in"))
 }
 
 func FuzzSyncFile(f *testing.F) {
