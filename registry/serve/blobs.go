@@ -20,8 +20,8 @@ import (
 	"github.com/winmirror/winmirror/registry/serve/internal/storage"
 )
 
-// blobs serves blobs. All repositories share one copy of a blob, but each must
-// be shown to have it, so that knowing a digest gives no access to its content.
+// blobs serves blobs. All repositories share one stored copy of a blob. It is served under a repository
+// only if that repository is known to have it, so that knowing a digest gives no access to its content.
 type blobs struct {
 	storage   *storage.Storage
 	downloads *download.Group
@@ -31,7 +31,7 @@ type blobs struct {
 	restricted bool
 }
 
-// serve starts its response before begin ends.
+// serve answers a request for a blob. begin bounds the time until the response starts, but not the sending of its body.
 func (b *blobs) serve(begin context.Context, w *response, r *http.Request, repo repository, digest v1.Hash) error {
 	listed, storageErr := repo.records.Descriptor(storage.Listed, digest)
 	if listed != nil && listed.Data != nil {
@@ -41,9 +41,12 @@ func (b *blobs) serve(begin context.Context, w *response, r *http.Request, repo 
 	}
 	req, stale, err := b.locate(begin, repo, digest, listed)
 	if err != nil {
-		return cmp.Or(storageErr, err) // it may exist only here, so the upstream's 404 proves nothing
+		// The unreadable record may be a corrected config, which the upstream never had.
+		// So the storage's error comes before the upstream's 404.
+		return cmp.Or(storageErr, err)
 	}
 	if r.Method == http.MethodHead {
+		// The answer to HEAD needs only the size, so this reader has no content.
 		w.writeBlob(r, digest, io.NewSectionReader(nil, 0, req.Descriptor.Size))
 		return nil
 	}
@@ -53,18 +56,20 @@ func (b *blobs) serve(begin context.Context, w *response, r *http.Request, repo 
 	req.Partial = r.Header.Get("Range") != ""
 	req.Failed = func(err error) {
 		repo.countError(err)
-		if errors.Is(err, blob.ErrCorrupt) { // the confirmed size may be that of a gateway's status page
-			_ = repo.records.Forget(storage.Confirmed, digest) // the next failure tries again
+		if errors.Is(err, blob.ErrCorrupt) {
+			// The recorded size may be that of a gateway's status page, so ask the upstream again next time.
+			_ = repo.records.Forget(storage.Confirmed, digest) // if this fails, the next failed download tries again
 		}
 	}
 	var (
 		content io.ReadSeekCloser
 		stored  bool
 	)
-	if err := store.RetryCorrupt(func() (err error) {
+	err = store.RetryCorrupt(func() (err error) {
 		content, stored, err = b.downloads.Open(r.Context(), begin, req, rangeStart(r))
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	defer content.Close()
@@ -80,14 +85,17 @@ func (b *blobs) serve(begin context.Context, w *response, r *http.Request, repo 
 	return nil
 }
 
-// rangeStart returns where the client will probably start to read. net/http decides.
+// rangeStart returns where the client will probably start to read.
+// This is only a hint, because net/http interprets the Range header later.
 func rangeStart(r *http.Request) int64 {
-	text, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Range"), "bytes="), "-")
+	ranges := strings.TrimPrefix(r.Header.Get("Range"), "bytes=")
+	text, _, _ := strings.Cut(ranges, "-")
 	start, _ := strconv.ParseInt(text, 10, 64)
 	return start
 }
 
-// locate finds the blob's size, and makes sure that the repository has it. listed may be nil.
+// locate finds the blob's size, and makes sure that the repository has it.
+// listed is the blob as a stored manifest describes it, or nil. stale says that the upstream could not be asked.
 func (b *blobs) locate(ctx context.Context, repo repository, digest v1.Hash, listed *v1.Descriptor) (req download.Request, stale bool, err error) {
 	if listed != nil && len(listed.URLs) > 0 {
 		return b.locateForeign(repo, *listed), false, nil
@@ -95,8 +103,8 @@ func (b *blobs) locate(ctx context.Context, repo repository, digest v1.Hash, lis
 	if confirmed := b.confirmed(repo.records, digest); confirmed != nil {
 		return download.Request{Descriptor: *confirmed}, false, nil
 	}
-	// While the upstream cannot be asked, a manifest that lists the blob is enough.
-	// Not every registry checks that, so it must not decide about private content.
+	// While the upstream cannot be asked, a stored blob is served if a manifest of the repository lists it.
+	// But some registries let a manifest list the blobs of others. So this is safe only if no blob is private.
 	allArePublic := !b.restricted && !b.storage.MayHavePrivateBlobs()
 	hasFallback := allArePublic && listed != nil && b.storage.HasBlob(*listed)
 	if hasFallback {
@@ -117,8 +125,8 @@ func (b *blobs) locate(ctx context.Context, repo repository, digest v1.Hash, lis
 	return download.Request{Descriptor: desc}, false, err
 }
 
-// locateForeign confirms a foreign layer for its URLs, and not for one
-// repository, because many images name the same Windows base layer.
+// locateForeign is locate for a foreign layer. The record that the layer exists belongs to
+// its URLs, and not to one repository, because many images name the same Windows base layer.
 func (b *blobs) locateForeign(repo repository, layer v1.Descriptor) download.Request {
 	urls := fmt.Sprintf("%q", layer.URLs)
 	records := repo.records.ForURLs(urls)
@@ -141,21 +149,31 @@ func (b *blobs) confirm(owner storage.Repository, desc v1.Descriptor) {
 
 // stat asks the upstream whether the repository has a blob, and for its size.
 func stat(ctx context.Context, repo repository, digest v1.Hash, listed *v1.Descriptor) (v1.Descriptor, error) {
-	desc, from := *cmp.Or(listed, &v1.Descriptor{Digest: digest}), repo.open(repo.metadata)
+	desc := v1.Descriptor{Digest: digest}
+	if listed != nil {
+		desc = *listed
+	}
+	from := repo.open(repo.metadata)
 	size, err := from.Stat(ctx, store.Blob, digest)
-	switch {
-	case (errors.Is(err, store.ErrLookupRefused) || errors.Is(err, store.ErrNotFound)) && listed != nil:
-		// Some registries refuse HEAD only. And only the body of a 404 shows whether it is from the registry.
-		var body io.ReadCloser
-		if body, err = from.OpenBlob(ctx, desc, 0); err == nil {
+	if listed != nil && (errors.Is(err, store.ErrLookupRefused) || errors.Is(err, store.ErrNotFound)) {
+		// Ask again with GET. Some registries refuse only HEAD, and only
+		// the body of a 404 shows whether it is from the registry or from a gateway.
+		body, err := from.OpenBlob(ctx, desc, 0)
+		if err == nil {
 			body.Close()
 		}
-		err = outageIfGateway(err)
-	case err != nil:
-	case size != store.UnknownSize:
-		desc.Size = size
-	case listed == nil && !blob.Matches(digest, nil):
-		err = fmt.Errorf("the upstream gives no size for %s, and no stored manifest lists it", digest)
+		return desc, outageIfGateway(err)
 	}
-	return desc, err
+	if err != nil {
+		return desc, err
+	}
+	if size != store.UnknownSize {
+		desc.Size = size
+		return desc, nil
+	}
+	isEmpty := blob.Matches(digest, nil)
+	if listed == nil && !isEmpty {
+		return desc, fmt.Errorf("the upstream gives no size for %s, and no stored manifest lists it", digest)
+	}
+	return desc, nil
 }

@@ -28,8 +28,8 @@ type corrector struct {
 
 	current atomic.Pointer[ruleSet]
 	locks   flight.Locks[string]
-	// origins has the source of each kept file, by REPOSITORY@DIGEST. The storage has
-	// that too, for replicas and restarts, but loses it when the folder is emptied.
+	// origins says from which upstream image each kept file was made, by REPOSITORY@DIGEST. The
+	// storage records that too, for replicas and restarts, but loses it when the folder is emptied.
 	origins *lru.Cache[string, v1.Hash]
 }
 
@@ -48,7 +48,9 @@ type ruleSet struct {
 	results *lru.Cache[string, result]
 }
 
+// A result is what the rules made of one image.
 type result struct {
+	// digest is that of the manifest to serve.
 	digest v1.Hash
 	// kept are the files that exist nowhere else.
 	kept []keptFile
@@ -66,9 +68,10 @@ func (c *corrector) setRules(rules manifest.Options) error {
 }
 
 // correct returns the manifest to serve for a tag whose digest at the upstream is
-// source. If that is a corrected manifest, all that only exists here is on disk.
+// source. Before it returns a corrected manifest, it stores every part that the upstream lacks.
 func (c *corrector) correct(ctx context.Context, repo repository, source v1.Hash) (v1.Descriptor, origin, error) {
-	set, key := c.current.Load(), repo.at(source)
+	set := c.current.Load()
+	key := repo.at(source)
 	if served := set.recall(repo, source); served != nil {
 		return *served, fromStorage, nil
 	}
@@ -77,23 +80,31 @@ func (c *corrector) correct(ctx context.Context, repo repository, source v1.Hash
 		return v1.Descriptor{}, "", err
 	}
 	defer unlock()
+	// Another request may have corrected the image while this one waited for the lock.
 	if served := set.recall(repo, source); served != nil {
 		return *served, fromUpstream, nil
 	}
 	served, from, err := c.manifests.get(ctx, repo, source)
-	if known, _ := set.results.Get(key); err != nil || known.digest == source {
+	if err != nil {
 		return served, from, err
+	}
+	if known, _ := set.results.Get(key); known.digest == source {
+		// These rules leave the image as it is. Only its stored copy was missing.
+		return served, from, nil
 	}
 
 	rules := c.isolations.rulesFor(repo.String(), set.rules)
 	d, err := decide(served, c.manifests.image(ctx, repo, served), rules)
-	var kept []keptFile
-	if err == nil && d.root != nil {
-		served = withData(d.root)
-		kept, err = keep(repo.records, source, d.root)
-	}
 	if err != nil {
 		return v1.Descriptor{}, "", err
+	}
+	var kept []keptFile
+	if d.root != nil {
+		served = withData(d.root)
+		kept, err = keep(repo.records, source, d.root)
+		if err != nil {
+			return v1.Descriptor{}, "", err
+		}
 	}
 	set.results.Add(key, result{served.Digest, kept})
 	for _, file := range kept {
@@ -104,14 +115,15 @@ func (c *corrector) correct(ctx context.Context, repo repository, source v1.Hash
 	return served, from, nil
 }
 
-// recall returns an earlier result of which the storage has lost nothing, or nil.
+// recall returns the manifest of an earlier result. It returns nil if there is none, or if the storage has lost a part of it.
 func (set *ruleSet) recall(repo repository, source v1.Hash) *v1.Descriptor {
 	known, ok := set.results.Get(repo.at(source))
 	isLost := func(file keptFile) bool { return repo.records.Lost(file.kind, file.digest) }
 	if !ok || slices.ContainsFunc(known.kept, isLost) {
 		return nil
 	}
-	stored, _ := repo.records.Descriptor(storage.Manifest, known.digest) // a damaged one is made again
+	// A damaged record gives nil, so that the caller corrects the image again.
+	stored, _ := repo.records.Descriptor(storage.Manifest, known.digest)
 	return stored
 }
 
@@ -128,6 +140,7 @@ func (c *corrector) restore(ctx context.Context, repo repository, file keptFile)
 	if stored, _ := repo.records.Descriptor(file.kind, file.digest); stored != nil {
 		return nil
 	}
+	// Forget the result that has this file. Otherwise correct would not write a damaged file again.
 	results := c.current.Load().results
 	if known, _ := results.Get(repo.at(source)); slices.Contains(known.kept, file) {
 		results.Remove(repo.at(source))

@@ -45,8 +45,8 @@ func (d decision) report(log *logrus.Entry) {
 	}
 }
 
-// decide returns an error unless the outcome follows from the image's content
-// alone. A failure to read must never be taken for an image that needs nothing.
+// decide applies the rules to an image. If a part of the image cannot be read, it returns
+// an error and no outcome. Otherwise an outage could make an image look as if it needed no correction.
 func decide(served v1.Descriptor, source manifest.Source, rules manifest.Options) (decision, error) {
 	noWindows := decision{outcome: unchanged, reason: "it has no Windows child"}
 	switch mediaType := served.MediaType; {
@@ -71,11 +71,13 @@ func decide(served v1.Descriptor, source manifest.Source, rules manifest.Options
 
 	d := decision{outcome: unchanged, reason: "the rules change nothing", warnings: plan.Warnings}
 	if root.New {
-		d.outcome, d.root = corrected, root
+		d.outcome = corrected
+		d.root = root
 	}
 	if servesNoHost(rules, plan) {
 		// The other rules still apply, because hosts that are not listed may need them.
-		d.outcome, d.reason = refused, "no host can run it"
+		d.outcome = refused
+		d.reason = "no host can run it"
 	}
 	return d, nil
 }
@@ -97,7 +99,8 @@ func rewriteForEachHost(source manifest.Source, rules manifest.Options) (*manife
 		nextRoot, nextPlan, err := manifest.RewriteSparse(source, rules)
 		switch {
 		case err == nil:
-			safeHosts, root, plan = rules.Hosts, nextRoot, nextPlan
+			safeHosts = rules.Hosts
+			root, plan = nextRoot, nextPlan
 		case !errors.As(err, new(*manifest.RefusedError)):
 			return nil, nil, err
 		}
@@ -106,14 +109,15 @@ func rewriteForEachHost(source manifest.Source, rules manifest.Options) (*manife
 		return nil, nil, refusal
 	}
 	plan.Warnings = append(plan.Warnings, manifest.Problem{
-		Cause: manifest.CauseUnsafe, Message: "the image is not corrected for some hosts, because that is unsafe: " + refusal.Error(),
+		Cause:   manifest.CauseUnsafe,
+		Message: "the image is not corrected for some hosts, because that is unsafe: " + refusal.Error(),
 	})
 	return root, plan, nil
 }
 
 func servesNoHost(rules manifest.Options, plan *manifest.Plan) bool {
 	if len(rules.Hosts) == 0 {
-		// The rules of a map stand for their hosts.
+		// A map lists no hosts. It serves none if the image has none of the builds that it clones from.
 		return len(plan.Clones) == 0 && len(plan.Skipped) == 0 && hasCause(plan.Warnings, manifest.CauseNoSuchBuild)
 	}
 	return !slices.ContainsFunc(plan.Hosts, func(host manifest.HostChange) bool { return !host.After.Fails() })
@@ -123,11 +127,19 @@ func hasCause(problems []manifest.Problem, cause manifest.Cause) bool {
 	return slices.ContainsFunc(problems, func(p manifest.Problem) bool { return p.Cause == cause })
 }
 
-// listsOnlyOtherSystems finds a Linux index, which no rule may change or refuse.
+// listsOnlyOtherSystems reports whether raw is an index that cannot have a Windows child.
+// No rule may change or refuse such an index.
 func listsOnlyOtherSystems(raw []byte) bool {
 	var index v1.IndexManifest
-	mayBeWindows := func(entry v1.Descriptor) bool {
-		return entry.Platform == nil || entry.Platform.OS == "" || strings.EqualFold(entry.Platform.OS, "windows") || entry.MediaType.IsIndex()
+	if json.Unmarshal(raw, &index) != nil || len(index.Manifests) == 0 {
+		return false
 	}
-	return json.Unmarshal(raw, &index) == nil && len(index.Manifests) > 0 && !slices.ContainsFunc(index.Manifests, mayBeWindows)
+	return !slices.ContainsFunc(index.Manifests, mayBeWindows)
+}
+
+func mayBeWindows(entry v1.Descriptor) bool {
+	if entry.MediaType.IsIndex() || entry.Platform == nil {
+		return true
+	}
+	return entry.Platform.OS == "" || strings.EqualFold(entry.Platform.OS, "windows")
 }

@@ -15,6 +15,7 @@ type pulls struct {
 	lastEnd  atomic.Pointer[time.Time]
 }
 
+// begin counts a request as active until end is called.
 func (p *pulls) begin() (end func()) {
 	p.active.Add(1)
 	return func() {

@@ -43,7 +43,7 @@ var (
 	// A 401 would make containerd send the pod's pull secret to the mirror.
 	errDenied = newError(http.StatusForbidden, "DENIED", "the upstream denies this mirror access; the repository may be private or may not exist")
 
-	// The spec has no codes for these, so they are distribution's.
+	// The OCI specification has no codes for these errors, so they have those of the distribution registry.
 	errUpstream  = newError(http.StatusBadGateway, "UNAVAILABLE", "the upstream failed; the mirror's log has the reason")
 	errNoAnswer  = newError(http.StatusGatewayTimeout, "UNAVAILABLE", "the upstream did not answer in time")
 	errStopping  = newError(http.StatusServiceUnavailable, "UNAVAILABLE", "the mirror is stopping")

@@ -35,7 +35,8 @@ func (m *manifests) image(ctx context.Context, repo repository, root v1.Descript
 		case kind == store.Blob:
 			data, err = m.config(ctx, repo, desc)
 		case desc.Digest == root.Digest:
-			data = root.Data // the digest of a signed schema 1 manifest does not cover all its bytes
+			// Only a signed schema 1 manifest gets here, because its digest does not cover all its bytes.
+			data = root.Data
 		default:
 			var found v1.Descriptor
 			found, _, err = m.get(ctx, repo, desc.Digest)

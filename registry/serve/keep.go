@@ -30,8 +30,9 @@ func withData(node *manifest.Node) v1.Descriptor {
 	return v1.Descriptor{MediaType: node.Descriptor.MediaType, Digest: node.Descriptor.Digest, Size: int64(len(node.Raw)), Data: node.Raw}
 }
 
-// keep stores the image that was made from source for good: each manifest that was read, and for each
-// blob its content or where to fetch it. It returns the files that the upstream cannot replace.
+// keep stores a corrected image permanently. source is the upstream's digest that it was made from.
+// It writes each manifest that was read, and for each blob either the content or where to fetch it.
+// It returns the files that the upstream cannot replace.
 func keep(to storage.Repository, source v1.Hash, root *manifest.Node) ([]keptFile, error) {
 	parts := imageParts{mentions: map[keptFile][]v1.Descriptor{}, onlyHere: map[keptFile]bool{}}
 	for _, node := range manifest.Walk(root) {
@@ -40,7 +41,8 @@ func keep(to storage.Repository, source v1.Hash, root *manifest.Node) ([]keptFil
 	top := keptFile{storage.Manifest, root.Descriptor.Digest}
 	write := func(file keptFile) error {
 		if parts.onlyHere[file] {
-			_ = to.SetOrigin(file.digest, source) // without it, only a pull of the tag makes a lost file again
+			// The origin lets a request by digest make a lost file again. If this fails, a pull of the tag still does.
+			_ = to.SetOrigin(file.digest, source)
 		}
 		return to.Keep(file.kind, parts.mentions[file]...)
 	}
@@ -51,7 +53,9 @@ func keep(to storage.Repository, source v1.Hash, root *manifest.Node) ([]keptFil
 		if file == top {
 			continue
 		}
-		size := int64(min(max(len(mentions[0].Data), maxWriteBytes/maxWrites), maxWriteBytes))
+		// A small file counts as a full share, which bounds the number of writes. A very large one is written alone.
+		size := max(int64(len(mentions[0].Data)), maxWriteBytes/maxWrites)
+		size = min(size, maxWriteBytes)
 		_ = memory.Acquire(context.Background(), size) // it fails only if the context ends
 		writes.Go(func() error {
 			defer memory.Release(size)
@@ -67,7 +71,9 @@ func keep(to storage.Repository, source v1.Hash, root *manifest.Node) ([]keptFil
 
 // imageParts has the manifests and blobs of a corrected image.
 type imageParts struct {
+	// mentions has every descriptor that names a file. They may differ in their URLs.
 	mentions map[keptFile][]v1.Descriptor
+	// onlyHere marks the files that the upstream cannot replace.
 	onlyHere map[keptFile]bool
 }
 
@@ -79,10 +85,12 @@ func (parts imageParts) add(node *manifest.Node) {
 	}
 	for _, b := range node.Blobs {
 		if b.MediaType.IsImage() || b.MediaType.IsSchema1() {
-			continue // a child of another system, which is fetched when a client asks for it
+			// This is a child for another operating system. It is fetched when a client asks for it.
+			continue
 		}
 		file := keptFile{storage.Listed, b.Digest}
-		parts.mentions[file] = append(parts.mentions[file], v1.Descriptor{MediaType: b.MediaType, Digest: b.Digest, Size: b.Size, Data: b.Data, URLs: b.URLs})
+		mention := v1.Descriptor{MediaType: b.MediaType, Digest: b.Digest, Size: b.Size, Data: b.Data, URLs: b.URLs}
+		parts.mentions[file] = append(parts.mentions[file], mention)
 		if node.New && (b.Data != nil || len(b.URLs) > 0) {
 			parts.onlyHere[file] = true
 		}

@@ -54,21 +54,25 @@ func (s *Server) serveTagList(ctx context.Context, w *response, r *http.Request,
 	if found {
 		start++
 	}
-	page := all[start:][:min(req.limit, len(all)-start)]
-	if len(page) > 0 && start+len(page) < len(all) {
+	rest := all[start:]
+	page := rest[:min(req.limit, len(rest))]
+	if len(page) > 0 && len(page) < len(rest) {
 		next := url.Values{"n": {strconv.Itoa(req.limit)}, "last": {page[len(page)-1]}}
 		if req.namespace != "" {
 			next.Set("ns", req.namespace)
 		}
 		w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?%s>; rel="next"`, req.name, next.Encode()))
 	}
-	return writeJSON(w, r, "application/json", struct {
+	type document struct {
 		Name string   `json:"name"`
 		Tags []string `json:"tags"`
-	}{req.name, append([]string{}, page...)})
+	}
+	// The copy is never nil, so that an empty page is [] and not null.
+	return writeJSON(w, r, "application/json", document{req.name, append([]string{}, page...)})
 }
 
-// serveReferrers also reads the fallback tag, which a client no longer does once this route has answered.
+// serveReferrers lists the referrers of a digest. It includes those under the upstream's
+// fallback tag, because a client does not read that tag once this route has answered.
 func serveReferrers(ctx context.Context, w *response, r *http.Request, repo repository, req request) error {
 	all, err := repo.referrersCalls.Do(ctx, repo.at(req.digest), func(ctx context.Context) ([]v1.Descriptor, error) {
 		return ask(ctx, repo, func(ctx context.Context) ([]v1.Descriptor, error) {

@@ -26,19 +26,23 @@ const maxMediaType = 255
 var mediaTypeSyntax = regexp.MustCompile(`^[\w.+-]+/[\w.+-]+$`)
 
 // manifests reads manifests and configs by digest: from the storage, else from the upstream.
+//
+// The cache of package source cannot do this job. It gives its content to anyone who knows the
+// digest, while the storage keeps each repository and each login apart.
 type manifests struct {
 	log logrus.FieldLogger
 }
 
-// get returns a descriptor with Data.
+// get returns a manifest as a descriptor with Data. Requests for one manifest share one call to the upstream.
 func (m *manifests) get(ctx context.Context, repo repository, digest v1.Hash) (v1.Descriptor, origin, error) {
 	stored, storageErr := repo.records.Descriptor(storage.Manifest, digest)
 	if stored != nil {
 		return *stored, fromStorage, nil
 	}
 	found, err := repo.manifestCalls.Do(ctx, repo.at(digest), func(ctx context.Context) (v1.Descriptor, error) {
+		// Another call may have stored the manifest since the look-up above.
 		if stored, _ := repo.records.Descriptor(storage.Manifest, digest); stored != nil {
-			return *stored, nil // from a call that has just ended
+			return *stored, nil
 		}
 		raw, err := ask(ctx, repo, func(ctx context.Context) ([]byte, error) { return readByDigest(ctx, repo, digest) })
 		if err != nil {
@@ -47,7 +51,9 @@ func (m *manifests) get(ctx context.Context, repo repository, digest v1.Hash) (v
 		return m.add(repo, digest, raw)
 	})
 	if err != nil && storageErr != nil {
-		err = storageErr // it may be a corrected manifest, so the upstream's 404 proves nothing
+		// The unreadable record may be a corrected manifest, which the upstream never had.
+		// So report the storage's error, and not the upstream's 404.
+		err = storageErr
 	}
 	return found, fromUpstream, err
 }
@@ -57,7 +63,7 @@ func readByDigest(ctx context.Context, repo repository, digest v1.Hash) (raw []b
 	from := repo.open(repo.metadata)
 	err = store.RetryCorrupt(func() error {
 		raw, err = from.ReadAnyManifest(ctx, digest.String())
-		if err == nil && !blob.Matches(digest, raw) && !blob.Matches(digest, schema1.Unsigned(raw)) {
+		if err == nil && !schema1.Matches(digest, raw) {
 			return blob.Corrupt(digest)
 		}
 		return err
@@ -68,7 +74,8 @@ func readByDigest(ctx context.Context, repo repository, digest v1.Hash) (raw []b
 // readByTag reads a manifest of any format from the upstream, and computes its digest.
 func readByTag(ctx context.Context, repo repository, tag string) (v1.Descriptor, error) {
 	raw, err := repo.open(repo.metadata).ReadAnyManifest(ctx, tag)
-	return v1.Descriptor{Digest: store.Describe(schema1.Unsigned(raw)).Digest, Data: raw}, outageIfGateway(err)
+	digest := store.Describe(schema1.Unsigned(raw)).Digest
+	return v1.Descriptor{Digest: digest, Data: raw}, outageIfGateway(err)
 }
 
 // A manifestDocument has the fields that tell the formats of manifests apart.
@@ -97,7 +104,7 @@ func (doc manifestDocument) mediaType() types.MediaType {
 	return ""
 }
 
-// add stores a verified manifest from the upstream, and the blobs that it lists.
+// add stores a verified manifest from the upstream, and records which blobs it lists.
 func (m *manifests) add(repo repository, digest v1.Hash, raw []byte) (_ v1.Descriptor, err error) {
 	defer func() { repo.countError(err) }()
 	repo.bytes.Add(float64(len(raw)))
@@ -109,10 +116,11 @@ func (m *manifests) add(repo repository, digest v1.Hash, raw []byte) (_ v1.Descr
 	if len(desc.MediaType) > maxMediaType || !mediaTypeSyntax.MatchString(string(desc.MediaType)) {
 		return v1.Descriptor{}, fmt.Errorf("%w: %s is not a manifest: it has no valid media type", manifest.ErrInvalid, digest)
 	}
-	for _, entry := range append(doc.Layers[:min(len(doc.Layers), maxListed)], doc.Config) {
+	layers := doc.Layers[:min(len(doc.Layers), maxListed)]
+	for _, entry := range append(layers, doc.Config) {
 		var listed v1.Descriptor
 		isValid := json.Unmarshal(entry, &listed) == nil && listed.Digest.Hex != "" && listed.Size >= 0
-		// Registries do not check that they have a layer with URLs, so listing one means nothing.
+		// A registry accepts a manifest without having its layers with URLs. So such a layer gets no record.
 		if isValid && len(listed.URLs) == 0 {
 			// If the storage fails, the manifest's own write reports it.
 			_ = repo.records.Remember(storage.Listed, v1.Descriptor{MediaType: listed.MediaType, Digest: listed.Digest, Size: listed.Size})
@@ -124,7 +132,7 @@ func (m *manifests) add(repo repository, digest v1.Hash, raw []byte) (_ v1.Descr
 	return desc, nil
 }
 
-// config reads a config, whose size package manifest has bounded.
+// config reads a config into memory. Package manifest has already checked that it is not too large.
 func (m *manifests) config(ctx context.Context, repo repository, desc v1.Descriptor) ([]byte, error) {
 	if stored, _ := repo.records.Descriptor(storage.Listed, desc.Digest); stored != nil && stored.Data != nil {
 		return stored.Data, nil
@@ -132,8 +140,10 @@ func (m *manifests) config(ctx context.Context, repo repository, desc v1.Descrip
 	data, err := ask(ctx, repo, func(ctx context.Context) ([]byte, error) {
 		return store.ReadBlob(ctx, &blob.Content{Descriptor: desc, Open: repo.opener(repo.metadata, desc)})
 	})
-	if err == nil { // a config that cannot be stored is read again
-		_ = repo.records.Remember(storage.Listed, v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size, Data: data})
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	record := v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size, Data: data}
+	_ = repo.records.Remember(storage.Listed, record) // if this fails, the config is read again next time
+	return data, nil
 }

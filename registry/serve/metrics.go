@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// metrics take no label value from a request or an image, so their number is fixed.
+// metrics take no label value from a request or an image, so a client cannot make the number of series grow.
 type metrics struct {
 	handler http.Handler
 

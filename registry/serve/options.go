@@ -94,6 +94,7 @@ func (o Options) withDefaults() Options {
 func (o Options) restrictsAccess() bool {
 	return o.Keychain != nil || slices.ContainsFunc(o.Upstreams, func(upstream registry.Mirror) bool {
 		connection := o.Registries[upstream.Registry()]
-		return upstream.String() != upstream.Registry() || connection.Auth != nil || connection.Certificate != nil
+		hasPrefix := upstream.String() != upstream.Registry()
+		return hasPrefix || connection.Auth != nil || connection.Certificate != nil
 	})
 }

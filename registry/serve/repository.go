@@ -22,7 +22,7 @@ import (
 // A repository is one that a request is allowed to read.
 type repository struct {
 	*upstream
-	// clients and records agree: both are for a mirror with a login, or both for one without.
+	// If the clients can log in, the records are those that only a mirror with a login may read.
 	clients
 	records storage.Repository
 	path    string
@@ -61,8 +61,9 @@ func ask[V any](ctx context.Context, repo repository, work func(context.Context)
 	return value, err
 }
 
-// outageIfGateway takes the error of a GET request. A registry gives a list of errors
-// with its 404. Any other 404 is from a gateway that has lost its route to the registry.
+// outageIfGateway turns a gateway's 404 into an outage, so that the content does not count as gone.
+// A registry sends a list of errors with its 404. A 404 without that list is from a gateway that
+// has lost its route to the registry. err must be from a GET request, because HEAD gets no body.
 func outageIfGateway(err error) error {
 	var status *transport.StatusError
 	if errors.As(err, &status) && status.Status == http.StatusNotFound && len(status.Codes) == 0 {
@@ -79,7 +80,7 @@ func (r repository) pausedAt(when time.Time) error {
 	return nil
 }
 
-// explain adds to a timeout its reason: a pause, or the failure that was being retried.
+// explain adds the reason to a timeout. That is a pause which the upstream asked for, or the failure that was being retried.
 func (r repository) explain(err error) error {
 	if !errors.Is(err, errNoAnswer) {
 		return err
@@ -96,7 +97,8 @@ func (r repository) explain(err error) error {
 // opener reads a blob from the repository, or else from its URLs, and counts the bytes.
 func (r repository) opener(client *remote.Client, desc v1.Descriptor) blob.Opener {
 	return func(ctx context.Context, offset int64) (io.ReadCloser, error) {
-		content, _ := (&source.Source{Store: r.open(client), OpenURL: client.URLOpener(r.host)}).Blob(desc)
+		from := source.Source{Store: r.open(client), OpenURL: client.URLOpener(r.host)}
+		content, _ := from.Blob(desc)
 		body, err := content.Open(ctx, offset)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
@@ -119,7 +121,7 @@ func (b countedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// An upstreamStore does not take a gateway's 404 for a missing manifest.
+// An upstreamStore reports a gateway's 404 as an outage, and not as a missing manifest.
 type upstreamStore struct{ *remote.Store }
 
 // Resolve implements [store.Reader]. The remote store repeats a HEAD that gets 404 as GET.

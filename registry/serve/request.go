@@ -29,19 +29,22 @@ const (
 	referrersRequest requestKind = "referrers"
 )
 
-// A request has only checked values, and its repository is one that is allowed.
+// A request is what a client asks for. Its values have been checked, and its repository may be mirrored.
 type request struct {
 	kind requestKind
-	// name and namespace are as the client wrote them, and host and repository as the upstream knows them.
-	name, namespace  string
+	// name and namespace are as the client wrote them.
+	name, namespace string
+	// host and repository are as the upstream knows them.
 	host, repository string
 
 	tag    string
 	digest v1.Hash
 
-	// limit and last select a page of tags, and artifactType selects referrers.
-	limit              int
-	last, artifactType string
+	// limit and last select a page of tags.
+	limit int
+	last  string
+	// artifactType selects referrers.
+	artifactType string
 }
 
 const (
@@ -58,27 +61,31 @@ var (
 
 // A router knows which repositories are allowed.
 type router struct {
-	first    string
-	prefixes map[string][]string // by host; "" allows all
+	// first is the upstream for a request that names none.
+	first string
+	// prefixes has the allowed prefixes of each host. The prefix "" allows every repository.
+	prefixes map[string][]string
 }
 
 func newRouter(upstreams []registry.Mirror) router {
 	r := router{first: canonicalHost(upstreams[0].Registry()), prefixes: map[string][]string{}}
 	for _, upstream := range upstreams {
 		host, prefix, _ := strings.Cut(upstream.String(), "/")
-		r.prefixes[canonicalHost(host)] = append(r.prefixes[canonicalHost(host)], prefix)
+		host = canonicalHost(host)
+		r.prefixes[host] = append(r.prefixes[host], prefix)
 	}
 	return r
 }
 
 func canonicalHost(host string) string {
-	if host = strings.ToLower(host); host == "index.docker.io" || host == "registry-1.docker.io" {
+	host = strings.ToLower(host)
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
 		return dockerHub
 	}
 	return host
 }
 
-// parse returns the request's kind also with an error, which is an [*apiError].
+// parse reads a request. Its error is an [*apiError]. The request's kind is set even then, for the metrics.
 func (r router) parse(method string, u *url.URL) (request, error) {
 	if method != http.MethodGet && method != http.MethodHead {
 		return request{kind: otherRequest}, errReadOnly
@@ -87,23 +94,33 @@ func (r router) parse(method string, u *url.URL) (request, error) {
 		return request{kind: kind}, nil
 	}
 	parts := namedPath.FindStringSubmatch(u.Path)
-	if parts == nil || namedRoutes[parts[2]] == "" || parts[2] == "tags" && parts[3] != "list" {
+	if parts == nil {
 		return request{kind: otherRequest}, errNoRoute
 	}
-	req := request{kind: namedRoutes[parts[2]], name: parts[1], limit: math.MaxInt}
+	name, route, identifier := parts[1], parts[2], parts[3]
+	kind, ok := namedRoutes[route]
+	if !ok || (kind == tagListRequest && identifier != "list") {
+		return request{kind: otherRequest}, errNoRoute
+	}
+	req := request{kind: kind, name: name, limit: math.MaxInt}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
-		return req, errBadQuery // ignoring a part could send the request to another upstream
+		// The part that cannot be read may be ns. Ignoring it would send the request to another upstream.
+		return req, errBadQuery
 	}
-	req.namespace, req.last, req.artifactType = query.Get("ns"), query.Get("last"), query.Get("artifactType")
-	if req.host, req.repository, err = r.route(req.namespace, req.name); err != nil {
+	req.namespace = query.Get("ns")
+	req.last = query.Get("last")
+	req.artifactType = query.Get("artifactType")
+	req.host, req.repository, err = r.route(req.namespace, req.name)
+	if err != nil {
 		return req, err
 	}
 
-	switch identifier := parts[3]; {
+	switch {
 	case req.kind == tagListRequest:
 		if n := query.Get("n"); n != "" {
-			if req.limit, err = strconv.Atoi(n); err != nil || req.limit < 0 {
+			req.limit, err = strconv.Atoi(n)
+			if err != nil || req.limit < 0 {
 				return req, errBadQuery
 			}
 		}
@@ -113,7 +130,8 @@ func (r router) parse(method string, u *url.URL) (request, error) {
 		}
 		req.tag = identifier
 	default:
-		if req.digest, err = v1.NewHash(identifier); err != nil {
+		req.digest, err = v1.NewHash(identifier)
+		if err != nil {
 			return req, errBadDigest
 		}
 	}
@@ -128,8 +146,9 @@ func (r router) route(namespace, name string) (host, repository string, err erro
 		host, repository = canonicalHost(namespace), name
 	case nested && r.prefixes[canonicalHost(first)] != nil:
 		host, repository = canonicalHost(first), rest
-	case nested && (strings.Contains(first, ":") || r.first == dockerHub && imagename.IsHost(first)):
-		return "", "", errNotListed // no repository of the first upstream starts like that
+	case nested && (strings.Contains(first, ":") || (r.first == dockerHub && imagename.IsHost(first))):
+		// The name starts with a registry that is not listed. No repository of the first upstream can start like that.
+		return "", "", errNotListed
 	default:
 		host, repository = r.first, name
 	}
@@ -139,7 +158,8 @@ func (r router) route(namespace, name string) (host, repository string, err erro
 	if host == dockerHub && !strings.Contains(repository, "/") {
 		repository = "library/" + repository
 	}
-	if !slices.ContainsFunc(r.prefixes[host], func(prefix string) bool { return prefix == "" || strings.HasPrefix(repository+"/", prefix+"/") }) {
+	allows := func(prefix string) bool { return prefix == "" || isUnder(repository, prefix) }
+	if !slices.ContainsFunc(r.prefixes[host], allows) {
 		return "", "", errNotListed
 	}
 	return host, repository, nil

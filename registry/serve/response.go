@@ -46,7 +46,8 @@ func (w *response) WriteHeader(status int) {
 }
 
 func (w *response) extendDeadline() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(sendTimeout)) // not every server has deadlines
+	// The error is ignored, because not every HTTP server supports deadlines.
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(sendTimeout))
 }
 
 func (w *response) Write(p []byte) (int, error) {
@@ -56,20 +57,23 @@ func (w *response) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// ReadFrom sends the headers at once, because the content may still be on its
-// way. It keeps a file visible to net/http, which then uses sendfile.
+// ReadFrom sends the headers at once, because the content may still be downloading.
+// It passes a stored file to net/http unwrapped, so that net/http can use sendfile.
 func (w *response) ReadFrom(content io.Reader) (int64, error) {
-	limited, ok := content.(*io.LimitedReader) // as http.ServeContent gives
+	// http.ServeContent always passes a LimitedReader.
+	limited, ok := content.(*io.LimitedReader)
 	if !ok {
+		// The struct hides this method from io.Copy, which would otherwise call it again.
 		return io.Copy(struct{ io.Writer }{w}, content)
 	}
 	before := w.written
-	_ = http.NewResponseController(w.ResponseWriter).Flush() // a failure comes again below
+	_ = http.NewResponseController(w.ResponseWriter).Flush() // if this fails, so does the copy below
 	for limited.N > 0 && w.err == nil {
 		w.extendDeadline()
 		var n int64
 		n, w.err = io.CopyN(w.ResponseWriter, limited.R, min(limited.N, sendChunk))
-		w.written, limited.N = w.written+n, limited.N-n
+		w.written += n
+		limited.N -= n
 	}
 	return w.written - before, w.err
 }
@@ -83,7 +87,7 @@ func (w *response) writeBytes(r *http.Request, contentType string, body []byte) 
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	if r.Method != http.MethodHead {
-		_, _ = w.Write(body) // the client has left
+		_, _ = w.Write(body) // an error only means that the client has left
 	}
 }
 
@@ -98,8 +102,9 @@ func writeJSON[T any](w *response, r *http.Request, contentType string, doc T) e
 // writeBlob answers with the blob, or with one range of it.
 func (w *response) writeBlob(r *http.Request, digest v1.Hash, content io.ReadSeeker) {
 	if strings.Contains(r.Header.Get("Range"), ",") {
+		// HTTP lets a server answer with the whole blob, and no container client asks for several ranges.
 		r = r.Clone(r.Context())
-		r.Header.Del("Range") // HTTP allows this, and no container client asks for several ranges
+		r.Header.Del("Range")
 	}
 	w.setDigest(digest)
 	w.Header().Set("Content-Type", "application/octet-stream")
@@ -120,6 +125,7 @@ func (w *response) writeError(r *http.Request, e *apiError) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(e.status)
 	if r.Method != http.MethodHead {
-		_ = json.NewEncoder(w).Encode(map[string][]entry{"errors": {{e.code, e.message}}}) // the client has left
+		body := map[string][]entry{"errors": {{e.code, e.message}}}
+		_ = json.NewEncoder(w).Encode(body) // an error only means that the client has left
 	}
 }

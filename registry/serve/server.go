@@ -26,20 +26,28 @@ const tidyInterval = time.Minute
 type timeouts struct {
 	// answer bounds the wait for a response to start. containerd gives up after 30 s.
 	answer time.Duration
-	// stale is the wait before a stored answer is used, and recall the time for
-	// finding that answer. Together they stay under 5 s.
-	stale, recall time.Duration
+	// stale is how long the mirror waits for the upstream before it uses a stored answer.
+	stale time.Duration
+	// recall bounds the search for that stored answer. With stale, it stays under 5 s.
+	recall time.Duration
 	// verified is how long a stored blob is served before it is hashed again.
 	verified time.Duration
 	// idleStream is how long a client that does not read keeps its own request to the upstream.
 	idleStream time.Duration
-	// pullGap is the longest time between two requests of one pull, and drain bounds [Server.Drain].
-	pullGap, drain time.Duration
+	// pullGap is the longest time that is expected between two requests of one pull.
+	pullGap time.Duration
+	// drain bounds [Server.Drain].
+	drain time.Duration
 }
 
 var defaultTimeouts = timeouts{
-	answer: 25 * time.Second, stale: 3 * time.Second, recall: time.Second,
-	verified: time.Hour, idleStream: 2 * time.Second, pullGap: 2 * time.Second, drain: 5 * time.Minute,
+	answer:     25 * time.Second,
+	stale:      3 * time.Second,
+	recall:     time.Second,
+	verified:   time.Hour,
+	idleStream: 2 * time.Second,
+	pullGap:    2 * time.Second,
+	drain:      5 * time.Minute,
 }
 
 // Server is a pull-through mirror. It expects the paths /v2/, /healthz and /metrics as they are.
@@ -73,15 +81,33 @@ func newServer(opts Options, limits timeouts) (*Server, error) {
 		return nil, fmt.Errorf("opening the storage: %w", err)
 	}
 	s := &Server{
-		router: newRouter(opts.Upstreams), timeouts: limits, log: opts.Log, metrics: newMetrics(store.Size), storage: store,
-		tasks: background.NewTasks(), tagLists: newLRU[string, tagList](maxTagLists),
+		router:   newRouter(opts.Upstreams),
+		timeouts: limits,
+		log:      opts.Log,
+		metrics:  newMetrics(store.Size),
+		storage:  store,
+		tasks:    background.NewTasks(),
+		tagLists: newLRU[string, tagList](maxTagLists),
 	}
 	s.upstreams = newUpstreams(opts, limits, s.tasks, s.metrics)
 	s.manifests = &manifests{log: s.log}
 	s.corrector = newCorrector(opts, s.manifests, s.metrics)
-	s.tags = &tags{manifests: s.manifests, corrector: s.corrector, refresh: opts.Refresh, timeouts: limits, log: s.log}
-	s.blobs = &blobs{storage: store, downloads: download.NewGroup(store, s.tasks, limits.verified, s.log), timeouts: limits, log: s.log, restricted: opts.restrictsAccess()}
-	worker, _ := s.tasks.NewPool(1).Reserve(context.Background()) // the pool is free
+	s.tags = &tags{
+		manifests: s.manifests,
+		corrector: s.corrector,
+		refresh:   opts.Refresh,
+		timeouts:  limits,
+		log:       s.log,
+	}
+	s.blobs = &blobs{
+		storage:    store,
+		downloads:  download.NewGroup(store, s.tasks, limits.verified, s.log),
+		timeouts:   limits,
+		log:        s.log,
+		restricted: opts.restrictsAccess(),
+	}
+	// The pool is new, so reserving its worker cannot fail.
+	worker, _ := s.tasks.NewPool(1).Reserve(context.Background())
 	worker.Go(s.tidy)
 	return s, nil
 }
@@ -120,34 +146,41 @@ func (s *Server) Close() {
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	started, out := time.Now(), &response{ResponseWriter: w, status: http.StatusOK}
-	w.Header().Set(remote.ServeHeader, "1") // it tells an audit that this mirror takes no writes
+	started := time.Now()
+	out := &response{ResponseWriter: w, status: http.StatusOK}
+	// This header tells an audit that this mirror takes no writes.
+	w.Header().Set(remote.ServeHeader, "1")
 	req, err := s.router.parse(r.Method, r.URL)
 	if err == nil {
 		err = s.answer(out, r, req)
 	}
-	switch clientLeft := r.Context().Err() != nil; {
+	clientLeft := r.Context().Err() != nil
+	switch {
 	case err != nil && clientLeft:
 		out.WriteHeader(statusClientGone)
 	case err != nil:
 		out.writeError(r, errorFor(req.kind, err))
 	case out.err != nil && clientLeft:
-		out.status = statusClientGone // the client got another status, and then left during the body
+		// The client got another status, and then left during the body. Only the log and the metrics see this one.
+		out.status = statusClientGone
 	}
 	s.metrics.count(req.kind, out.status, out.origin)
 	s.logRequest(r, req, out, errors.Join(err, out.err), time.Since(started))
 	if out.err != nil {
-		panic(http.ErrAbortHandler) // the client must not take a part for the whole
+		// Break the connection, so that the client does not mistake a part of the body for all of it.
+		panic(http.ErrAbortHandler)
 	}
 }
 
+// answer writes the response, unless it returns an error.
 func (s *Server) answer(w *response, r *http.Request, req request) (err error) {
 	if s.pulls.draining.Load() && (req.kind == healthRequest || req.tag != "") {
 		return errStopping
 	}
 	switch req.kind { //nolint:exhaustive // the others are below
 	case manifestRequest, blobRequest:
-		defer s.pulls.begin()()
+		endPull := s.pulls.begin()
+		defer endPull()
 	case healthRequest:
 		if err := s.storage.CheckWritable(); err != nil {
 			return fmt.Errorf("%w: %w", errUnhealthy, err)
@@ -166,6 +199,7 @@ func (s *Server) answer(w *response, r *http.Request, req request) (err error) {
 	if req.namespace != "" {
 		w.Header().Set("OCI-Namespace", req.namespace)
 	}
+	// begin bounds the time until the response starts. Sending a large body may take much longer.
 	begin, cancel := context.WithTimeoutCause(r.Context(), s.timeouts.answer, errNoAnswer)
 	defer cancel()
 	repo := s.repository(begin, req.host, req.repository)
@@ -194,21 +228,23 @@ func (s *Server) serveManifest(ctx context.Context, w *response, r *http.Request
 		found.manifest, found.from, err = s.manifests.get(ctx, repo, req.digest)
 		err = explainLoss(err, notRestored)
 	}
-	if err == nil {
-		w.origin = found.from
-		w.setDigest(found.manifest.Digest)
-		w.writeBytes(r, string(found.manifest.MediaType), found.manifest.Data)
+	if err != nil {
+		return err
 	}
-	return err
+	w.origin = found.from
+	w.setDigest(found.manifest.Digest)
+	w.writeBytes(r, string(found.manifest.MediaType), found.manifest.Data)
+	return nil
 }
 
 func (s *Server) serveBlob(begin context.Context, w *response, r *http.Request, repo repository, digest v1.Hash) error {
 	notRestored := s.corrector.restore(begin, repo, keptFile{storage.Listed, digest})
-	return explainLoss(s.blobs.serve(begin, w, r, repo, digest), notRestored)
+	err := s.blobs.serve(begin, w, r, repo, digest)
+	return explainLoss(err, notRestored)
 }
 
-// explainLoss prefers the reason why a lost file was not made again. The upstream
-// never had that file, so its 404 would only mislead.
+// explainLoss chooses the error for a request that failed. If a file of a corrected image was lost
+// and could not be made again, that is the reason. The upstream never had the file, so its 404 would mislead.
 func explainLoss(err, notRestored error) error {
 	if err != nil && notRestored != nil {
 		return notRestored
@@ -221,10 +257,15 @@ const maxLoggedPath = 1024
 
 func (s *Server) logRequest(r *http.Request, req request, w *response, err error, took time.Duration) {
 	fields := logrus.Fields{
-		"method": r.Method, "path": r.URL.Path[:min(len(r.URL.Path), maxLoggedPath)], "status": w.status,
-		"bytes": w.written, "seconds": took.Round(time.Millisecond).Seconds(), "client": r.RemoteAddr,
+		"method":  r.Method,
+		"path":    r.URL.Path[:min(len(r.URL.Path), maxLoggedPath)],
+		"status":  w.status,
+		"bytes":   w.written,
+		"seconds": took.Round(time.Millisecond).Seconds(),
+		"client":  r.RemoteAddr,
 	}
-	for key, value := range map[string]string{"upstream": req.host, "from": string(w.origin), "digest": w.Header().Get(digestHeader)} {
+	optional := map[string]string{"upstream": req.host, "from": string(w.origin), "digest": w.Header().Get(digestHeader)}
+	for key, value := range optional {
 		if value != "" {
 			fields[key] = value
 		}
@@ -232,13 +273,15 @@ func (s *Server) logRequest(r *http.Request, req request, w *response, err error
 	if err != nil {
 		fields[logrus.ErrorKey] = err.Error()
 	}
-	switch entry := s.log.WithFields(fields); {
+	entry := s.log.WithFields(fields)
+	failed := w.status >= http.StatusInternalServerError || w.status == http.StatusTooManyRequests
+	sourceBrokeOff := errors.As(w.err, new(*blob.ReadError)) && r.Context().Err() == nil
+	switch {
 	case errors.Is(err, errUnhealthy):
 		entry.Warn("request")
 	case req.kind == healthRequest || req.kind == metricsRequest:
 		entry.Debug("request")
-	case w.status >= http.StatusInternalServerError, w.status == http.StatusTooManyRequests, errors.Is(err, transport.ErrLoginRejected),
-		errors.As(w.err, new(*blob.ReadError)) && r.Context().Err() == nil:
+	case failed, sourceBrokeOff, errors.Is(err, transport.ErrLoginRejected):
 		entry.Warn("request")
 	default:
 		entry.Info("request")

@@ -27,15 +27,17 @@ type resolved struct {
 	from     origin
 }
 
-// resolve asks the upstream, unless its last answer is recent enough. If the upstream
-// fails, or is slow to name a digest, the last answer is used, and the call goes on.
+// resolve asks the upstream, unless its last answer is recent enough. If the upstream fails, or is
+// slow to name a digest, the last answer is served. The call to the upstream continues in the background.
 func (t *tags) resolve(ctx context.Context, repo repository, tag string) (resolved, error) {
 	last := repo.records.Tag(tag)
 	if last == nil {
 		return t.check(ctx, repo, tag)
 	}
 	started := time.Now()
-	if age := started.Sub(last.Checked); age >= 0 && age < t.refresh && !hasMoved(last) {
+	age := started.Sub(last.Checked)
+	isRecent := age >= 0 && age < t.refresh // a negative age is from a wrong clock
+	if isRecent && !hasMoved(last) {
 		if found, err := t.correctStored(ctx, repo, last.Source); err == nil {
 			return resolved{found, fromStorage}, nil
 		}
@@ -64,11 +66,13 @@ func (t *tags) resolve(ctx context.Context, repo repository, tag string) (resolv
 		return resolved{*known, fromStale}, nil
 	}
 	if isSlow {
+		// There is no stored answer to serve, so wait for the upstream as long as the client does.
 		return t.check(ctx, repo, tag)
 	}
 	return found, err
 }
 
+// hasMoved reports whether the upstream has named a new digest, whose image has not been corrected yet.
 func hasMoved(last *storage.Tag) bool { return last != nil && last.MovedTo != v1.Hash{} }
 
 // awaitMoved waits for the image that the tag has moved to. It leaves time to find the last known one.
@@ -101,9 +105,11 @@ func (t *tags) lastKnown(ctx context.Context, repo repository, last *storage.Tag
 		return &found
 	}
 	if last.Served == last.Source {
-		return nil // other rules may have passed it through, and the current ones might correct it
+		// Earlier rules left this image as it is, but the current rules might correct it. So it cannot be served.
+		return nil
 	}
-	found, _ := repo.records.Descriptor(storage.Manifest, last.Served) // the upstream's error is reported
+	// If the record cannot be read, the caller reports the upstream's error.
+	found, _ := repo.records.Descriptor(storage.Manifest, last.Served)
 	return found
 }
 
@@ -120,8 +126,11 @@ func (t *tags) check(ctx context.Context, repo repository, tag string) (resolved
 			return resolved{}, err
 		}
 		last := repo.records.Tag(tag)
-		if last != nil && last.Source != source && last.MovedTo != source && !isNewer(last, asked) {
-			last.MovedTo, last.Checked = source, asked
+		isNewDigest := last != nil && last.Source != source && last.MovedTo != source
+		if isNewDigest && !isNewer(last, asked) {
+			// Reading the new image may take long. Record the move first, so that other requests wait for that image.
+			last.MovedTo = source
+			last.Checked = asked
 			t.warnUnlessStored(repo.records.SetTag(tag, *last))
 		}
 		return t.adopt(ctx, repo, tag, source, asked)
@@ -137,7 +146,8 @@ func (t *tags) lookUp(ctx context.Context, repo repository, tag string) (v1.Hash
 		}
 		return found, err
 	})
-	if err == nil && found.Data != nil { // the upstream refuses HEAD
+	if err == nil && found.Data != nil {
+		// A HEAD request was not enough, so the manifest has been read. Storing it saves a second read.
 		_, err = t.manifests.add(repo, found.Digest, found.Data)
 	}
 	return found.Digest, err
@@ -152,10 +162,14 @@ func (t *tags) adopt(ctx context.Context, repo repository, tag string, source v1
 		return resolved{}, &partError{source, err}
 	}
 	last := repo.records.Tag(tag)
-	switch {
-	case last != nil && isNewer(last, asked):
-	case last == nil || last.Source != source || last.Served != served.Digest || hasMoved(last) || t.refresh > 0:
-		t.warnUnlessStored(repo.records.SetTag(tag, storage.Tag{Source: source, Served: served.Digest, Checked: asked}))
+	if last != nil && isNewer(last, asked) {
+		return resolved{served, from}, nil
+	}
+	changed := last == nil || last.Source != source || last.Served != served.Digest || hasMoved(last)
+	// With Options.Refresh, the time of the check must be stored even if nothing else has changed.
+	if changed || t.refresh > 0 {
+		record := storage.Tag{Source: source, Served: served.Digest, Checked: asked}
+		t.warnUnlessStored(repo.records.SetTag(tag, record))
 	}
 	return resolved{served, from}, nil
 }

@@ -29,7 +29,8 @@ type call[V any] struct {
 func (c *Calls[K, V]) Do(ctx context.Context, key K, work func(context.Context) (V, error)) (value V, err error) {
 	current, _ := c.find(key, false)
 	if current == nil {
-		if current, err = c.start(ctx, key, work); err != nil {
+		current, err = c.start(ctx, key, work)
+		if err != nil {
 			return value, err
 		}
 	}
@@ -48,6 +49,7 @@ func (c *Calls[K, V]) start(ctx context.Context, key K, work func(context.Contex
 	}
 	current, created := c.find(key, true)
 	if !created {
+		// Another request started the call while this one waited for a worker.
 		worker.Release()
 		return current, nil
 	}
@@ -63,6 +65,8 @@ func (c *Calls[K, V]) start(ctx context.Context, key K, work func(context.Contex
 	return current, nil
 }
 
+// find returns the call that a request for key may join. If there is none,
+// it adds one if create is set, and else returns nil.
 func (c *Calls[K, V]) find(key K, create bool) (found *call[V], created bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,7 +16,8 @@ type Tasks struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	mu      sync.Mutex // orders running.Add before running.Wait
+	// mu makes sure that no work is added to running once Stop has begun to wait.
+	mu      sync.Mutex
 	running sync.WaitGroup
 }
 
@@ -41,7 +42,7 @@ type Pool struct {
 	slots chan struct{}
 }
 
-// NewPool returns a pool of so many workers.
+// NewPool returns a pool with that number of workers.
 func (t *Tasks) NewPool(workers int) *Pool { return &Pool{t, make(chan struct{}, workers)} }
 
 // Worker is a place in a pool. Exactly one of its methods must be called.

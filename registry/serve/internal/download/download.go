@@ -32,14 +32,17 @@ var errNotStored = errors.New("the blob cannot be stored")
 // Request is one client's request for a blob.
 type Request struct {
 	Descriptor v1.Descriptor
-	// Shared opens the blob for all clients, and Own for one client if it cannot be stored.
-	Shared, Own blob.Opener
+	// Shared opens the blob for the download that all clients share.
+	Shared blob.Opener
+	// Own opens the blob for this client alone, if the blob cannot be stored.
+	Own blob.Opener
 	// Partial marks a Range request. Its bytes cannot be verified, because a digest covers only the whole blob.
 	Partial bool
-	// Unconfirmed names the origin if it is not known to have the blob. A blob
-	// from another origin is then not used, and Confirm is called once a download has proved it.
+	// Unconfirmed names the place that the blob comes from, if that place is not yet known
+	// to have it. The blob is then downloaded even if a copy from another place is stored.
 	Unconfirmed string
-	Confirm     func()
+	// Confirm is called once a download has proved that the unconfirmed place has the blob.
+	Confirm func()
 	// Failed receives the error of a download that this request started.
 	Failed func(error)
 }
@@ -51,7 +54,8 @@ type Group struct {
 	log     logrus.FieldLogger
 	// verified has the stored blobs that this process has hashed.
 	verified *lru.Cache[v1.Hash, verification]
-	// trustFor is how long a verification lasts, because a failing disk changes no file's time.
+	// trustFor is how long a verification lasts. It must end, because a failing
+	// disk damages a file without changing its modification time.
 	trustFor time.Duration
 
 	mu        sync.Mutex
@@ -60,7 +64,8 @@ type Group struct {
 
 type verification struct {
 	at time.Time
-	// written is from [storage.Storage.OpenBlob]. It stays set on a file whose time this user may not change.
+	// written is the time that [storage.Storage.OpenBlob] gave. Using a blob normally
+	// resets that time, but not if the file belongs to another user.
 	written time.Time
 }
 
@@ -92,15 +97,18 @@ func (g *Group) Open(ctx, begin context.Context, req Request, offset int64) (con
 	r := &reader{ctx: ctx, transfer: t, request: req, start: offset, position: offset}
 	state := t.wait(begin, 0)
 	if state.stored && req.Partial {
+		// A range cannot be verified, so wait until the whole stored file has been hashed.
 		state = t.wait(begin, req.Descriptor.Size)
 	}
 	switch {
-	case errors.Is(state.err, errNotStored) && offset >= state.available && offset < req.Descriptor.Size:
-		if err = r.openOwn(begin, state); err != nil {
-			req.Failed(err)
-		}
 	case !errors.Is(state.err, errNotStored):
 		err = state.err
+	case offset >= state.available && offset < req.Descriptor.Size:
+		// The file will never have the first byte that this client needs.
+		err = r.openOwn(begin, state)
+		if err != nil {
+			req.Failed(err)
+		}
 	}
 	if err != nil {
 		r.Close()
@@ -139,6 +147,7 @@ func (g *Group) join(ctx context.Context, req Request) (*transfer, error) {
 	}
 	t, created := g.use(k, true)
 	if !created {
+		// Another request started the transfer while this one waited for a worker.
 		worker.Release()
 		return t, nil
 	}
@@ -153,11 +162,14 @@ func (g *Group) join(ctx context.Context, req Request) (*transfer, error) {
 	return t, nil
 }
 
+// use adds a user to the transfer for k. If there is none, it makes one if create is set, and else returns nil.
 func (g *Group) use(k key, create bool) (t *transfer, created bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if t = g.transfers[k]; t == nil && create {
-		t, created = newTransfer(), true
+	t = g.transfers[k]
+	if t == nil && create {
+		t = newTransfer()
+		created = true
 		g.transfers[k] = t
 	}
 	if t != nil {
@@ -166,9 +178,11 @@ func (g *Group) use(k key, create bool) (t *transfer, created bool) {
 	return t, created
 }
 
-// fill makes all but the last bytes available, and returns nil if the blob is verified.
+// fill reads the blob into the transfer, and returns nil if it has the right digest.
+// It holds back the last bytes, so that no client can get all of a damaged blob.
 func (g *Group) fill(ctx context.Context, t *transfer, req Request) error {
-	desc, log := req.Descriptor, g.log.WithField("digest", req.Descriptor.Digest.String())
+	desc := req.Descriptor
+	log := g.log.WithField("digest", desc.Digest.String())
 	if req.Unconfirmed == "" {
 		if file, written := g.storage.OpenBlob(desc); file != nil {
 			return g.verifyStored(ctx, t, desc, file, written, log)
@@ -207,15 +221,16 @@ func (g *Group) download(ctx context.Context, t *transfer, req Request, log logr
 // verifyStored hashes a file that a loss of power, the disk or another program may have damaged.
 func (g *Group) verifyStored(ctx context.Context, t *transfer, desc v1.Descriptor, file *os.File, written time.Time, log logrus.FieldLogger) error {
 	t.update(func(s *state) { s.file, s.stored = file, true })
-	err := t.copy(ctx, io.Discard, &blob.Content{Descriptor: desc, Open: func(context.Context, int64) (io.ReadCloser, error) {
+	open := func(context.Context, int64) (io.ReadCloser, error) {
 		return io.NopCloser(io.NewSectionReader(file, 0, desc.Size)), nil
-	}})
+	}
+	err := t.copy(ctx, io.Discard, &blob.Content{Descriptor: desc, Open: open})
 	if err == nil {
 		g.verified.Add(desc.Digest, verification{time.Now(), written})
 		g.storage.UseBlob(desc)
 	} else if ctx.Err() == nil {
 		log.WithError(err).Warn("removing a damaged blob from the storage")
-		file.Close() // Windows removes no open file
+		file.Close() // Windows cannot remove a file that is open
 		g.storage.RemoveBlob(desc)
 	}
 	return err

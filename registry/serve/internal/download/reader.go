@@ -42,7 +42,8 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		state := r.transfer.wait(r.ctx, r.position)
 		switch {
 		case state.available > r.position:
-			n, err = state.file.ReadAt(p[:min(int64(len(p)), state.available-r.position)], r.position)
+			size := min(int64(len(p)), state.available-r.position)
+			n, err = state.file.ReadAt(p[:size], r.position)
 			r.position += int64(n)
 			return n, err
 		case !state.done:
@@ -50,6 +51,7 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		case !errors.Is(state.err, errNotStored):
 			return 0, state.err
 		}
+		// The storage could not take the rest of the blob, so this client downloads it for itself.
 		if err := r.openOwn(r.ctx, state); err != nil {
 			return 0, err
 		}
@@ -64,20 +66,28 @@ func (r *reader) Read(p []byte) (n int, err error) {
 func (r *reader) openOwn(begin context.Context, state state) error {
 	r.dropOwn()
 	ctx, cancel := context.WithCancelCause(r.ctx)
-	defer context.AfterFunc(begin, func() { cancel(context.Cause(begin)) })()
+	// begin may cancel the download only until this function returns.
+	stop := context.AfterFunc(begin, func() { cancel(context.Cause(begin)) })
+	defer stop()
 	body, err := r.openRest(ctx, state)
 	if err != nil {
 		cancel(nil)
 		return err
 	}
 	buffered := bufio.NewReader(body)
-	r.own, r.ownPosition, r.closeOwn = buffered, r.position, func() { cancel(nil); body.Close() }
+	r.own = buffered
+	r.ownPosition = r.position
+	r.closeOwn = func() {
+		cancel(nil)
+		body.Close()
+	}
 	_, err = buffered.Peek(1)
 	return err
 }
 
-// openRest verifies the blob for a client that reads all of it, including the
-// part that came from the file. A range would need a download of the whole blob.
+// openRest opens the part of the blob that the client has not read yet. For a client that reads
+// the whole blob, it verifies all of it, including the part that came from the file.
+// A range is not verified, because that would need a download of the whole blob.
 func (r *reader) openRest(ctx context.Context, state state) (io.ReadCloser, error) {
 	if r.start > 0 {
 		return r.request.Own(ctx, r.position)
@@ -88,12 +98,14 @@ func (r *reader) openRest(ctx context.Context, state state) (io.ReadCloser, erro
 		if err != nil || sent == 0 {
 			return rest, err
 		}
+		alreadySent := io.NewSectionReader(state.file, 0, sent)
 		return struct {
 			io.Reader
 			io.Closer
-		}{io.MultiReader(io.NewSectionReader(state.file, 0, sent), rest), rest}, nil
+		}{io.MultiReader(alreadySent, rest), rest}, nil
 	}}
-	return content.Stream(ctx, sent), nil // a new Content opens at 0, and hashes up to sent
+	// The stream opens the content at 0. It hashes the bytes that were already sent, and returns only the rest.
+	return content.Stream(ctx, sent), nil
 }
 
 func (r *reader) dropOwn() {

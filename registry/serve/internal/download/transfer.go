@@ -12,7 +12,8 @@ import (
 
 // A transfer is a file that becomes readable from its start, as it is downloaded or verified.
 type transfer struct {
-	users atomic.Int64 // the readers, and the goroutine that fills it
+	// users counts the readers and the goroutine that fills the file. The last of them closes the file.
+	users atomic.Int64
 
 	mu      sync.Mutex
 	state   state
@@ -50,7 +51,7 @@ func (t *transfer) update(change func(*state)) {
 	t.changed = make(chan struct{})
 }
 
-// finish releases the last bytes, unless there is an error.
+// finish ends the transfer. Unless there is an error, it makes the last bytes available.
 func (t *transfer) finish(size int64, err error) {
 	t.update(func(s *state) {
 		s.done, s.err = true, err
@@ -60,7 +61,7 @@ func (t *transfer) finish(size int64, err error) {
 	})
 }
 
-// wait returns once the byte at position is available, the transfer has ended, or ctx has.
+// wait returns once the byte at position is available, or the transfer or ctx has ended.
 func (t *transfer) wait(ctx context.Context, position int64) state {
 	for {
 		t.mu.Lock()
@@ -76,7 +77,7 @@ func (t *transfer) wait(ctx context.Context, position int64) state {
 	}
 }
 
-// copy writes the content to w, and makes all but the last write available.
+// copy writes the content to w, and makes it available as it goes. It leaves the last write to finish.
 func (t *transfer) copy(ctx context.Context, w io.Writer, content *blob.Content) error {
 	stream := content.Stream(ctx, 0)
 	defer stream.Close()

@@ -7,7 +7,16 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/registry/internal/blob"
 )
+
+// Matches reports whether raw has the digest, either whole or without the signatures of schema 1.
+func Matches(digest v1.Hash, raw []byte) bool {
+	return blob.Matches(digest, raw) || blob.Matches(digest, Unsigned(raw))
+}
 
 // Unsigned returns the bytes that a manifest's digest covers. For anything but
 // a signed manifest of schema 1, that is raw itself.

@@ -34,7 +34,8 @@ func newArea(root, name string, names *regexp.Regexp) *area {
 
 func (a *area) path(name string) string { return filepath.Join(a.dir, name) }
 
-// touchPrecision tells the time that touch sets, in any process, from the finer time of a write.
+// touchPrecision is the precision of the time that touch sets. A write sets a
+// finer time, so any process can see which of the two happened last.
 const touchPrecision = time.Millisecond
 
 // touch marks a file as used.
@@ -52,7 +53,8 @@ func (a *area) list() error {
 	a.files = nil
 	for _, entry := range entries {
 		// On Windows, the entry's own size is out of date while the file is being written.
-		if info, err := os.Lstat(a.path(entry.Name())); err == nil && info.Mode().IsRegular() && a.names.MatchString(entry.Name()) {
+		info, err := os.Lstat(a.path(entry.Name()))
+		if err == nil && info.Mode().IsRegular() && a.names.MatchString(entry.Name()) {
 			a.files = append(a.files, file{entry.Name(), info.Size(), info.ModTime()})
 			size += info.Size()
 		}
@@ -80,7 +82,11 @@ func (a *area) evictWhile(more func() bool) {
 	for ; len(a.files) > 0 && more(); a.files = a.files[1:] {
 		f := a.files[0]
 		info, err := os.Stat(a.path(f.name))
-		if os.IsNotExist(err) || err == nil && !info.ModTime().After(f.used) && os.Remove(a.path(f.name)) == nil {
+		isGone := os.IsNotExist(err)
+		if err == nil && !info.ModTime().After(f.used) {
+			isGone = os.Remove(a.path(f.name)) == nil
+		}
+		if isGone {
 			a.size.Add(-f.size)
 		}
 	}

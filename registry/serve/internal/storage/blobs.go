@@ -11,7 +11,8 @@ import (
 
 var blobName = regexp.MustCompile(`^sha\d+-[0-9a-f]{64,}$`)
 
-// nameOf has no colon, which Windows does not allow. Parsing a v1.Hash has checked its characters.
+// nameOf returns the file name of a blob. It has no colon, because Windows allows none.
+// The name is safe in a path, because parsing a v1.Hash has checked its characters.
 func nameOf(digest v1.Hash) string { return digest.Algorithm + "-" + digest.Hex }
 
 // OpenBlob opens a stored blob. It returns nil if no blob of that digest and size
@@ -26,13 +27,15 @@ func (s *Storage) OpenBlob(desc v1.Descriptor) (_ *os.File, written time.Time) {
 		f.Close()
 		return nil, written
 	}
+	// UseBlob sets a time in whole milliseconds. Any finer time is from a write.
 	if modified := info.ModTime(); !modified.Equal(modified.Truncate(touchPrecision)) {
 		written = modified
 	}
 	return f, written
 }
 
-// UseBlob marks a blob as used. That hides an earlier write from all processes, so the blob must be verified.
+// UseBlob marks a blob as used. That replaces the file's modification time, so no process
+// can see an earlier write any more. The caller must therefore have verified the blob.
 func (s *Storage) UseBlob(desc v1.Descriptor) { s.blobs.touch(nameOf(desc.Digest)) }
 
 // HasBlob reports whether a blob of that digest and size is stored.
@@ -83,7 +86,8 @@ func (s *Storage) CreateBlob(desc v1.Descriptor) (*NewBlob, error) {
 
 // Write appends p, and evicts only as many blobs as p needs. Only one goroutine may write.
 func (b *NewBlob) Write(p []byte) (int, error) {
-	s, size := b.storage, int64(len(p))
+	s := b.storage
+	size := int64(len(p))
 	if b.written >= b.relistAt || !s.hasRoom(size) {
 		if err := s.makeRoom(size); err != nil {
 			return 0, err
@@ -108,8 +112,10 @@ func (b *NewBlob) ReadAt(p []byte, offset int64) (int, error) { return b.file.Re
 // Commit stores the blob, which the caller has verified. It does not wait for
 // the disk, so a process must verify the blobs that it did not write itself.
 func (b *NewBlob) Commit() error {
-	s, name := b.storage, nameOf(b.desc.Digest)
-	s.evicting.Lock() // a listing would count the blob twice, or not at all
+	s := b.storage
+	name := nameOf(b.desc.Digest)
+	// A listing during the rename would count the blob twice, or not at all.
+	s.evicting.Lock()
 	defer s.evicting.Unlock()
 	if err := robustio.Rename(b.temp, s.blobs.path(name)); err != nil {
 		return err
@@ -117,9 +123,10 @@ func (b *NewBlob) Commit() error {
 	b.temp = ""
 	s.blobs.touch(name)
 	s.blobs.size.Add(b.desc.Size)
-	_ = s.listIncoming() // else its size stays too large until the next listing
+	// The blob has left incoming. If this listing fails, the blob is counted there too until the next one.
+	_ = s.listIncoming()
 	// Downloads at the same time may each have counted on the same free space.
-	_ = s.evictBlobsWhile(func() bool { return !s.hasRoom(0) }) // Tidy tries again
+	_ = s.evictBlobsWhile(func() bool { return !s.hasRoom(0) }) // if this fails, Tidy tries again
 	return nil
 }
 

@@ -11,7 +11,8 @@ import (
 const (
 	maxRecords     = 100_000
 	minRecordBytes = 64 << 20
-	recordShare    = 20 // one part in so many of the maximum size, if that is more
+	// Records may take the maximum size divided by recordShare, if that is more than minRecordBytes.
+	recordShare = 20
 )
 
 // minFreed is the least that is evicted when the disk is full.
@@ -38,8 +39,9 @@ func (s *Storage) Tidy() error {
 	if err := errors.Join(s.corrected.list(), s.records.list()); err != nil {
 		return err
 	}
+	maxRecordBytes := max(minRecordBytes, s.maxSize/recordShare)
 	s.records.evictWhile(func() bool {
-		return len(s.records.files) > s.maxRecords || s.records.size.Load() > max(minRecordBytes, s.maxSize/recordShare)
+		return len(s.records.files) > s.maxRecords || s.records.size.Load() > maxRecordBytes
 	})
 	s.corrected.files, s.records.files = nil, nil // they are large, and only Tidy uses them
 
@@ -52,7 +54,7 @@ func (s *Storage) Tidy() error {
 	return nil
 }
 
-// listIncoming also removes the files of processes that have ended.
+// listIncoming lists the files that are being written, and removes those of processes that have ended.
 func (s *Storage) listIncoming() error {
 	err := s.incoming.list()
 	s.incoming.files = slices.DeleteFunc(s.incoming.files, func(f file) bool {
@@ -85,7 +87,7 @@ func (s *Storage) checkRoom(size int64) error {
 func (s *Storage) makeRoom(size int64) error {
 	s.evicting.Lock()
 	defer s.evicting.Unlock()
-	// In this order, a blob that another process completes meanwhile is not missed.
+	// A complete blob moves from incoming to blobs. Listing in that order cannot miss one that moves meanwhile.
 	if err := errors.Join(s.listIncoming(), s.blobs.listIfDue()); err != nil {
 		return err
 	}
@@ -99,6 +101,7 @@ func (s *Storage) evictBlobsWhile(more func() bool) error {
 	if !more() {
 		return nil
 	}
+	// The last listing is used up. A new one may show blobs that were added since.
 	if err := s.blobs.list(); err != nil {
 		return err
 	}
@@ -109,8 +112,9 @@ func (s *Storage) evictBlobsWhile(more func() bool) error {
 	return nil
 }
 
-// retryIfFull calls write again after evicting blobs, if the disk is smaller than the maximum
-// size and is full. write writes size bytes, and its file lacks remaining bytes in all.
+// retryIfFull calls write. If the disk is full, it evicts blobs and calls write once more.
+// That happens on a disk that is smaller than the maximum size.
+// size is the number of bytes of this write, and remaining is the number that the file still lacks.
 func (s *Storage) retryIfFull(size, remaining int64, write func() error) error {
 	err := write()
 	if isFull(err) && s.free(size, remaining) {
@@ -119,7 +123,8 @@ func (s *Storage) retryIfFull(size, remaining int64, write func() error) error {
 	return err
 }
 
-// free evicts size bytes of blobs, and none if all of them would not make room for remaining.
+// free evicts at least size bytes of blobs. It evicts nothing, and returns
+// false, if even evicting every blob would not make room for remaining bytes.
 func (s *Storage) free(size, remaining int64) bool {
 	s.evicting.Lock()
 	defer s.evicting.Unlock()

@@ -31,7 +31,7 @@ func (f file) finalSize() int64 {
 const (
 	// newLockAge is how long a lock file may exist before its owner has locked it.
 	newLockAge = time.Minute
-	// abandonedAge applies on a file system that has no locks.
+	// abandonedAge is the age at which a file counts as abandoned, on a file system that has no locks.
 	abandonedAge = 24 * time.Hour
 )
 
@@ -44,7 +44,7 @@ func (s *Storage) register() error {
 	if err := os.WriteFile(s.lock.Path(), nil, fileMode); err != nil && !isFull(err) {
 		return err
 	}
-	_ = s.lock.Lock() // see abandonedAge
+	_ = s.lock.Lock() // on a file system without locks, other processes use abandonedAge
 	return nil
 }
 
@@ -55,13 +55,21 @@ func (s *Storage) lockOf(owner string) *flock.Flock {
 // isAbandoned reports whether the process that wrote an incoming file has ended.
 func (s *Storage) isAbandoned(f file) bool {
 	owner, suffix, _ := strings.Cut(f.name, ".")
-	if owner == s.owner || suffix == "lock" && time.Since(f.used) < newLockAge {
+	isNewLock := suffix == "lock" && time.Since(f.used) < newLockAge
+	if owner == s.owner || isNewLock {
 		return false
 	}
 	lock := s.lockOf(owner)
 	defer lock.Close()
 	free, err := lock.TryLock()
-	return free || errors.Is(err, fs.ErrNotExist) || err != nil && time.Since(f.used) > abandonedAge
+	switch {
+	case err == nil:
+		return free
+	case errors.Is(err, fs.ErrNotExist):
+		return true
+	}
+	// The file system may have no locks, so only the file's age can tell.
+	return time.Since(f.used) > abandonedAge
 }
 
 // createTemp opens the file through a Root, because only then does Windows let it be renamed while it is open.
@@ -105,8 +113,12 @@ func syncDir(path string) {
 	}
 }
 
+// isFull reports whether err means that the disk or the user's quota is full.
 func isFull(err error) bool {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return true
+	}
+	// These are ERROR_HANDLE_DISK_FULL and ERROR_DISK_FULL. The numbers mean something else on other systems.
 	const handleDiskFull, diskFull = syscall.Errno(39), syscall.Errno(112)
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
-		runtime.GOOS == "windows" && (errors.Is(err, diskFull) || errors.Is(err, handleDiskFull))
+	return runtime.GOOS == "windows" && (errors.Is(err, diskFull) || errors.Is(err, handleDiskFull))
 }

@@ -30,8 +30,8 @@ func (r Repository) newRecord(name string) record {
 	return record{Name: r.ownName(name), Anonymous: !r.login}
 }
 
-// maySee decides about the records of earlier releases, which do not say how they were
-// fetched. They need a login once any mirror has used the folder with a login for their upstream.
+// maySee reports whether this mirror may use a record. The records of earlier releases do not say whether
+// a login fetched them. They count as private once any mirror has used the folder with a login for their upstream.
 func (r Repository) maySee(found record) bool {
 	return r.login || found.Anonymous || !r.storage.hasMark(loginMark(r.host))
 }
@@ -49,7 +49,7 @@ func (s *Storage) noteLogin(host string) {
 	}
 }
 
-// hasMark is also true if that cannot be found out.
+// hasMark reports whether a mark exists. If the disk gives an error, it says yes, which keeps content private.
 func (s *Storage) hasMark(name string) bool {
 	_, err := os.Stat(s.corrected.path(fileName(name)))
 	return !errors.Is(err, fs.ErrNotExist)

@@ -13,7 +13,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/rogpeppe/go-internal/robustio"
 
-	"github.com/winmirror/winmirror/registry/internal/blob"
 	"github.com/winmirror/winmirror/registry/serve/internal/schema1"
 )
 
@@ -36,8 +35,7 @@ func (r record) hasWrongData() bool {
 	if r.Descriptor == nil || r.Descriptor.Data == nil {
 		return false
 	}
-	digest, data := r.Descriptor.Digest, r.Descriptor.Data
-	return !blob.Matches(digest, data) && !blob.Matches(digest, schema1.Unsigned(data))
+	return !schema1.Matches(r.Descriptor.Digest, r.Descriptor.Data)
 }
 
 func fileName(name string) string {
@@ -45,7 +43,8 @@ func fileName(name string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// readShared returns the zero record if there is none. All readers of a large record share one copy.
+// readShared reads a record, or returns the zero record if there is none.
+// All readers of a large record share one copy.
 func (s *Storage) readShared(a *area, name string) (record, error) {
 	path := a.path(fileName(name))
 	info, err := os.Stat(path)
@@ -64,7 +63,8 @@ func (a *area) read(name string) (record, error) {
 	data, err := robustio.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return record{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return record{}, err
 	}
 	var r record
@@ -93,7 +93,8 @@ func (s *Storage) write(a *area, r record) error {
 	}
 	path := a.path(fileName(r.Name))
 	old, statErr := os.Stat(path)
-	if err := s.writeFile(path, data, a == s.corrected); err != nil {
+	durable := a == s.corrected // no upstream can give these records again
+	if err := s.writeFile(path, data, durable); err != nil {
 		return fmt.Errorf("storing the %s: %w", r.Name, err)
 	}
 	a.size.Add(int64(len(data)))
@@ -104,5 +105,6 @@ func (s *Storage) write(a *area, r record) error {
 }
 
 func (s *Storage) remove(name string) error {
-	return robustio.RemoveAll(s.records.path(fileName(name))) // Windows refuses while a reader has it open
+	// robustio tries again, because Windows refuses to remove a file while a reader has it open.
+	return robustio.RemoveAll(s.records.path(fileName(name)))
 }

@@ -93,8 +93,10 @@ func (r Repository) Descriptor(kind Kind, digest v1.Hash) (*v1.Descriptor, error
 func (r Repository) Remember(kind Kind, desc v1.Descriptor) error {
 	next := r.newRecord(r.descriptorName(kind, desc.Digest))
 	old := r.storage.recall(next.Name)
-	if old.Descriptor != nil && r.maySee(old) && (old.Descriptor.Data != nil || reflect.DeepEqual(*old.Descriptor, desc)) {
-		return nil
+	if old.Descriptor != nil && r.maySee(old) {
+		if old.Descriptor.Data != nil || reflect.DeepEqual(*old.Descriptor, desc) {
+			return nil
+		}
 	}
 	next.Descriptor = &desc
 	return r.storage.write(r.storage.records, next)
@@ -105,8 +107,8 @@ func (r Repository) Forget(kind Kind, digest v1.Hash) error {
 	return r.remove(r.descriptorName(kind, digest))
 }
 
-// Keep stores a descriptor of a corrected image for good. Images share blobs, so
-// it merges the Data and the URLs of all that are given for one digest, in any call.
+// Keep stores a descriptor of a corrected image permanently. descs all have one digest.
+// Images share blobs, so it merges their Data and URLs with those that are already stored.
 func (r Repository) Keep(kind Kind, descs ...v1.Descriptor) error {
 	next := r.newRecord(r.descriptorName(kind, descs[0].Digest))
 	old, err := r.storage.corrected.read(next.Name)
@@ -138,8 +140,8 @@ func (r Repository) Lost(kind Kind, digest v1.Hash) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// SetOrigin stores, until it is evicted, from which image a corrected manifest or config was made.
-// Every mirror may read that: it still needs access to the image, to correct it again.
+// SetOrigin records from which image a corrected manifest or config was made. The record may be evicted.
+// A mirror without a login may read it too, because correcting the image again still needs access to that image.
 func (r Repository) SetOrigin(digest, source v1.Hash) error {
 	name := r.originName(digest)
 	if r.storage.recall(name).Origin == source {

@@ -26,8 +26,8 @@ type sharedRecords struct {
 	bytes   int64
 }
 
-// A sharedKey identifies a record's content. The name of a large record has the
-// digest of its Data, and all other changes add to the file.
+// A sharedKey identifies a record's content without reading it. The path fixes the Data, because a
+// record's name has its digest. Every other change to a record makes the file larger.
 type sharedKey struct {
 	path string
 	size int64
@@ -40,7 +40,7 @@ func newSharedRecords() *sharedRecords {
 	return s
 }
 
-// get calls read unless it has the file's record. Other callers wait for that call.
+// get returns the record in a file, and calls read if it is not in memory. Other callers for that file wait for the call.
 func (s *sharedRecords) get(path string, size int64, read func() (record, error)) (record, error) {
 	key := sharedKey{path, size}
 	unlock, _ := s.reading.Lock(context.Background(), key) // it fails only if the context ends

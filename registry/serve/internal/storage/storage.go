@@ -33,7 +33,8 @@ const (
 	versionFile = "winmirror-storage.json"
 )
 
-// Images may be private, and replicas may share only a group. The umask narrows these.
+// Other users get no access, because images may be private. The group does, because
+// replicas may run as different users. The umask may narrow these modes.
 const (
 	dirMode  = 0o770
 	fileMode = 0o660
@@ -52,9 +53,11 @@ type Storage struct {
 	closed    bool
 
 	corrected, records, blobs, incoming *area
-	// tidying guards the first two areas, which may take long to list, and evicting the others.
-	tidying, evicting sync.Mutex
-	maxRecords        int
+	// tidying guards corrected and records. Listing them may take long, and must not delay a download.
+	tidying sync.Mutex
+	// evicting guards blobs and incoming.
+	evicting   sync.Mutex
+	maxRecords int
 
 	// writeAt is replaced by tests, to simulate a full disk.
 	writeAt func(*os.File, []byte, int64) (int, error)
@@ -63,13 +66,20 @@ type Storage struct {
 // Open uses dir, which it creates if necessary, and keeps it to maxSize bytes.
 func Open(dir string, maxSize int64) (*Storage, error) {
 	s := &Storage{
-		dir: dir, maxSize: maxSize, owner: rand.Text(), shared: newSharedRecords(),
-		maxRecords: maxRecords, writeAt: (*os.File).WriteAt,
-		corrected: newArea(dir, "corrected", recordName), records: newArea(dir, "records", recordName),
-		blobs: newArea(dir, "blobs", blobName), incoming: newArea(dir, "incoming", incomingName),
+		dir:        dir,
+		maxSize:    maxSize,
+		owner:      rand.Text(),
+		shared:     newSharedRecords(),
+		maxRecords: maxRecords,
+		writeAt:    (*os.File).WriteAt,
+		corrected:  newArea(dir, "corrected", recordName),
+		records:    newArea(dir, "records", recordName),
+		blobs:      newArea(dir, "blobs", blobName),
+		incoming:   newArea(dir, "incoming", incomingName),
 	}
 	s.lock = s.lockOf(s.owner)
-	if err := s.Tidy(); err != nil { // which sets the folder up
+	// Tidy also sets the folder up.
+	if err := s.Tidy(); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -102,8 +112,11 @@ func (s *Storage) setUpIfEmptied() error {
 			return err
 		}
 	}
-	if err := s.register(); err != nil || !isNew {
+	if err := s.register(); err != nil {
 		return err
+	}
+	if !isNew {
+		return nil
 	}
 	return s.writeFile(versionPath, fmt.Appendf(nil, "{\"version\": %d}\n", version), true)
 }
@@ -113,7 +126,8 @@ func isMissing(path string) bool {
 	return err != nil
 }
 
-// probeSize is more than file systems keep inside a folder's entry, so a full disk refuses it.
+// probeSize is the size of the file that CheckWritable writes. Some file systems keep
+// a smaller file inside its folder's entry, which would succeed on a full disk.
 const probeSize = 8 << 10
 
 // CheckWritable returns an error unless corrected images and tags can be stored.
@@ -138,7 +152,8 @@ func (s *Storage) checkVersion() (isNew bool, err error) {
 	data, err := robustio.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	var doc struct{ Version int }
@@ -157,5 +172,5 @@ func (s *Storage) Close() {
 	defer s.settingUp.Unlock()
 	s.closed = true
 	_ = s.lock.Close()
-	_ = os.Remove(s.lock.Path()) // else another process removes it
+	_ = os.Remove(s.lock.Path()) // if this fails, another process removes the file later
 }
