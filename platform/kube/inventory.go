@@ -49,7 +49,7 @@ type Inventory struct {
 // node selectors, required node affinity, taints and RuntimeClasses. It ignores
 // resources, affinity between pods and temporary taints.
 func (c *Cluster) Inventory(opts Options) Inventory {
-	s := &scheduler{Cluster: c, nodes: c.allNodes(opts), hyperVClasses: opts.HyperVClasses, upgrades: opts.Upgrades, known: map[string][]*Node{}}
+	s := newScheduler(c, opts)
 	objects := slices.DeleteFunc(slices.Clone(c.objects), func(o *object) bool { return !opts.keeps(o.namespace) })
 	unjudged, otherKinds := s.otherWorkloads(opts)
 	out := Inventory{Nodes: s.nodes, Workloads: append(s.workloads(topOwners(objects)), unjudged...), OtherKinds: otherKinds}

@@ -3,8 +3,10 @@ package kube
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +26,22 @@ type scheduler struct {
 	hyperVClasses  []string
 	upgrades       []platform.Upgrade
 	missingClasses []string           // those of hyperVClasses that are used and not in the input
-	known          map[string][]*Node // by placement, which many workloads share
+	taints         []corev1.Taint     // those of all the nodes, each once
+	known          map[string][]*Node // by keyOf
+}
+
+func newScheduler(c *Cluster, opts Options) *scheduler {
+	s := &scheduler{Cluster: c, nodes: c.allNodes(opts), hyperVClasses: opts.HyperVClasses, upgrades: opts.Upgrades, known: map[string][]*Node{}}
+	seen := map[corev1.Taint]bool{}
+	for _, node := range s.nodes {
+		for _, taint := range node.object.Spec.Taints {
+			if !seen[taint] {
+				seen[taint] = true
+				s.taints = append(s.taints, taint)
+			}
+		}
+	}
+	return s
 }
 
 // A placement is what a pod demands of a node. The fields are exported for its JSON, which is a map key.
@@ -32,7 +49,7 @@ type placement struct {
 	NodeName    string
 	Selector    map[string]string
 	Affinity    *corev1.NodeSelector
-	Tolerations []corev1.Toleration
+	Tolerations []corev1.Toleration `json:"-"`
 }
 
 func placementOf(spec *podSpec) placement {
@@ -103,8 +120,8 @@ func (s *scheduler) upgradedNodesFor(demands []placement) []*Node {
 
 // nodesFor returns the nodes that meet all the demands.
 func (s *scheduler) nodesFor(demands []placement, wantsWindows bool) []*Node {
-	key, _ := json.Marshal([]any{demands, wantsWindows}) // it was decoded from JSON
-	nodes, ok := s.known[string(key)]
+	key := s.keyOf(demands, wantsWindows)
+	nodes, ok := s.known[key]
 	if ok {
 		return nodes
 	}
@@ -127,8 +144,24 @@ func (s *scheduler) nodesFor(demands []placement, wantsWindows bool) []*Node {
 		}
 		nodes = fitting
 	}
-	s.known[string(key)] = nodes
+	s.known[key] = nodes
 	return nodes
+}
+
+// keyOf is the same for workloads that can share one list of nodes. It has the cluster's taints that
+// are tolerated, and not the tolerations, because a toleration of a taint that no node has changes nothing.
+func (s *scheduler) keyOf(demands []placement, wantsWindows bool) string {
+	key, _ := json.Marshal(demands) // it was decoded from JSON
+	key = strconv.AppendBool(key, wantsWindows)
+	for _, p := range demands {
+		key = append(key, ';')
+		for i, taint := range s.taints {
+			if p.tolerates(taint) {
+				key = fmt.Appendf(key, "%d,", i)
+			}
+		}
+	}
+	return string(key)
 }
 
 // named returns the nodes of a name. For a pod that wants Windows, the added

@@ -161,3 +161,18 @@ func TestAWorkloadThatSelectsTheOldBuildIsAlsoPlacedAsIfItSelectedTheNewOne(t *t
 		t.Errorf("the pod lands on %q", names(nodes))
 	}
 }
+
+// A list for each workload would take memory in proportion to workloads times nodes.
+func TestWorkloadsThatTolerateTheSameTaintsShareOneListOfNodes(t *testing.T) {
+	inv := inventory(t, kube.Options{}, append(pool,
+		workload("Deployment", "tolerations: [{key: unused, operator: Exists}]"),
+		workload("Job", "tolerations: [{key: also-unused, operator: Exists}]"),
+		workload("Pod", "tolerations: [{key: os, operator: Exists}]"))...)
+	deployment, job, pod := inv.Workloads[0].Nodes, inv.Workloads[1].Nodes, inv.Workloads[2].Nodes
+	if names(job) != "busy plain" || names(pod) != "busy plain tainted" {
+		t.Fatalf("the Job lands on %q, and the Pod on %q", names(job), names(pod))
+	}
+	if &deployment[0] != &job[0] {
+		t.Error("the Deployment and the Job have two copies of one list")
+	}
+}
