@@ -48,7 +48,11 @@ func (r *rewriter) checkSafety(source, uncloned, result *childTree) {
 	builds := r.buildsToSimulate()
 	for _, architecture := range result.architectures() {
 		var affected ordered.Groups[effect, platform.Host]
+		earlier := slices.Concat(source.windows[architecture], uncloned.windows[architecture])
 		for _, build := range builds {
+			if !slices.ContainsFunc(earlier, func(c *child) bool { return r.mayHaveWorked(c, build) }) {
+				continue // the result cannot be worse for such a host
+			}
 			for _, h := range hostRuntimes(platform.Host{Build: build, Architecture: architecture}) {
 				first, before, after := source.pick(h), uncloned.pick(h), result.pick(h)
 				if e, worse := r.worstEffect(h, first, before, after); worse {
@@ -60,6 +64,11 @@ func (r *rewriter) checkSafety(source, uncloned, result *childTree) {
 			r.refuseUnless(e.allowed, e.cause, "%s: %s", e.text, describeHosts(hosts))
 		}
 	}
+}
+
+// mayHaveWorked reports whether a child starts on a build, under an isolation that worstEffect considers.
+func (r *rewriter) mayHaveWorked(c *child, build platform.Build) bool {
+	return r.opts.Isolation.Starts(build, c.real.Build) == platform.OK || platform.Process.Starts(build, c.real.Build) == platform.OK
 }
 
 // worstEffect returns the most serious effect of the rewrite on h. Process
