@@ -83,7 +83,7 @@ func describeObject(kind, namespace, name string) string {
 
 func (c *Cluster) addRuntimeClass(_ string, _ schema.GroupKind, d *decoder) (metadata, error) {
 	var class runtimeClass
-	err := decode(d, "", &class)
+	err := decode(d, &class)
 	if err == nil {
 		c.classes[class.Metadata.name()] = &class
 	}
@@ -92,12 +92,12 @@ func (c *Cluster) addRuntimeClass(_ string, _ schema.GroupKind, d *decoder) (met
 
 func (c *Cluster) addNode(file string, _ schema.GroupKind, d *decoder) (metadata, error) {
 	var doc nodeJSON
-	if err := decode(d, "", &doc); err != nil {
+	if err := decode(d, &doc); err != nil {
 		return doc.Metadata, err
 	}
 	node, err := doc.node(file)
 	switch {
-	case errors.Is(err, ErrNotWindows):
+	case errors.Is(err, errNotWindows):
 		c.otherNodes[doc.Metadata.name()] = true
 		if found := doc.install(); found.distribution != "" && !slices.Contains(c.installs, found) {
 			c.installs = append(c.installs, found)
@@ -112,18 +112,21 @@ func (c *Cluster) addNode(file string, _ schema.GroupKind, d *decoder) (metadata
 
 func (c *Cluster) addWorkload(file string, kind schema.GroupKind, d *decoder) (metadata, error) {
 	var doc workloadJSON
-	if err := decode(d, "", &doc); err != nil {
+	if err := decode(d, &doc); err != nil {
 		return doc.Metadata, err
 	}
 	o := doc.object(file, kind)
 	if kind == kindPlan {
 		var plan planJSON
-		if err := decode(d, "", &plan); err != nil {
+		if err := decode(d, &plan); err != nil {
 			return doc.Metadata, err
 		}
 		plan.fill(o)
-	} else if err := decode(d, workloadKindOf(kind).podSpec, &o.spec); err != nil {
-		return doc.Metadata, err
+	} else {
+		var err error
+		if o.spec, err = d.podSpec(workloadKindOf(kind).podSpec); err != nil {
+			return doc.Metadata, err
+		}
 	}
 
 	switch hasContainers := len(o.spec.Containers) > 0; {

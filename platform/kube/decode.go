@@ -3,7 +3,6 @@ package kube
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -27,36 +26,45 @@ func newDecoder(object []byte) *decoder {
 	return &decoder{object: object, suspect: hasMiscasedWord(object)}
 }
 
-// decode reads the value at a path such as "spec.template", or the whole object for "".
-// It leaves into as it is if there is no such value.
-func decode[T any](d *decoder, path string, into *T) error {
-	value, walked := json.RawMessage(d.object), ""
-	for key := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' }) {
-		var members map[string]json.RawMessage
-		if err := kubejson.Unmarshal(value, &members); err != nil {
-			return withPath(walked, err)
-		}
-		d.noteOtherSpellings(members, walked, key)
-		value, walked = members[key], joinPath(walked, key)
-		if value == nil {
-			return nil
-		}
-	}
+// decode reads the object into a struct.
+func decode[T any](d *decoder, into *T) error {
 	if d.suspect {
-		d.findMiscased(value, reflect.TypeFor[T](), path)
+		d.findMiscased(d.object, reflect.TypeFor[T](), "")
 	}
-	return withPath(path, kubejson.Unmarshal(value, into))
+	return kubejson.Unmarshal(d.object, into)
 }
+
+// podSpec reads the pod spec at a path such as "spec.template.spec". It is empty if the object has none there.
+func (d *decoder) podSpec(path string) (podSpec, error) {
+	outer := reflect.New(podSpecHolders()[path])
+	if d.suspect {
+		d.findMiscased(d.object, outer.Type(), "")
+	}
+	err := kubejson.Unmarshal(d.object, outer.Interface())
+	inner := outer.Elem()
+	for inner.Type() != reflect.TypeFor[podSpec]() {
+		inner = inner.Field(0)
+	}
+	spec, _ := reflect.TypeAssert[podSpec](inner)
+	return spec, err
+}
+
+// podSpecHolders has, for each path in workloadKinds, nested structs with a pod spec at that path.
+// With them an object is parsed once, and not once for each key of the path.
+var podSpecHolders = sync.OnceValue(func() map[string]reflect.Type {
+	holders := map[string]reflect.Type{}
+	for _, kind := range workloadKinds {
+		holder := reflect.TypeFor[podSpec]()
+		for _, key := range slices.Backward(strings.Split(kind.podSpec, ".")) {
+			tag := reflect.StructTag(fmt.Sprintf("json:%q", key))
+			holder = reflect.StructOf([]reflect.StructField{{Name: "Value", Type: holder, Tag: tag}})
+		}
+		holders[kind.podSpec] = holder
+	}
+	return holders
+})
 
 func joinPath(path, key string) string { return strings.Trim(path+"."+key, ".") }
-
-// withPath makes the error for a value of the wrong type name its place in the whole object.
-func withPath(path string, err error) error {
-	if shape := (*json.UnmarshalTypeError)(nil); errors.As(err, &shape) {
-		shape.Field = joinPath(path, shape.Field)
-	}
-	return err
-}
 
 func (d *decoder) noteOtherSpellings(members map[string]json.RawMessage, path, key string) {
 	for _, written := range slices.Sorted(maps.Keys(members)) {
@@ -117,9 +125,10 @@ var keysByLowerCase = sync.OnceValue(func() map[string]string {
 			}
 		}
 	}
-	for _, t := range []reflect.Type{
-		reflect.TypeFor[nodeJSON](), reflect.TypeFor[runtimeClass](), reflect.TypeFor[workloadJSON](), reflect.TypeFor[podSpec](), reflect.TypeFor[planJSON](),
-	} {
+	for _, t := range []reflect.Type{reflect.TypeFor[nodeJSON](), reflect.TypeFor[runtimeClass](), reflect.TypeFor[workloadJSON](), reflect.TypeFor[planJSON]()} {
+		add(t)
+	}
+	for _, t := range podSpecHolders() {
 		add(t)
 	}
 	return keys

@@ -11,20 +11,19 @@ import (
 	"github.com/winmirror/winmirror/platform"
 )
 
-// ErrNotWindows is what [Host] returns for a node of another operating system.
-var ErrNotWindows = errors.New("the node does not run Windows")
+var errNotWindows = errors.New("the node does not run Windows")
 
-// Host returns the Windows host that a node is. It reads status.nodeInfo, or
+// hostOf returns the Windows host that a node is. It reads status.nodeInfo, or
 // the labels where the node has not reported yet. Runtimes is empty, which
 // stands for every runtime, if the node's runtime is not known.
-func Host(node *corev1.Node) (platform.Host, error) {
+func hostOf(node *corev1.Node) (platform.Host, error) {
 	// osImage is not used: it says "Windows 10 Pro" on Windows 11.
 	name, info := strings.TrimSpace(node.Name), node.Status.NodeInfo
 	switch system := firstValue(info.OperatingSystem, node.Labels[corev1.LabelOSStable]); {
 	case system == "":
 		return platform.Host{}, fmt.Errorf("node %q does not say its system in status.nodeInfo.operatingSystem", name)
 	case system != string(corev1.Windows):
-		return platform.Host{}, ErrNotWindows
+		return platform.Host{}, errNotWindows
 	}
 	version, err := platform.ParseOSVersion(firstValue(info.KernelVersion, node.Labels[corev1.LabelWindowsBuild]))
 	if err != nil {

@@ -76,15 +76,6 @@ func (n *Node) LaterBuilds() (builds []platform.Build) {
 	return nil
 }
 
-// DecodeNode reads a node from its JSON, as far as [Host] needs it.
-func DecodeNode(object []byte) (*corev1.Node, error) {
-	var doc nodeJSON
-	if err := decode(&decoder{object: object}, "", &doc); err != nil {
-		return nil, err
-	}
-	return doc.object(), nil
-}
-
 func (doc nodeJSON) object() *corev1.Node {
 	info := doc.Status.NodeInfo
 	return &corev1.Node{
@@ -98,7 +89,7 @@ func (doc nodeJSON) object() *corev1.Node {
 
 func (doc nodeJSON) node(file string) (*Node, error) {
 	object := doc.object()
-	host, err := Host(object)
+	host, err := hostOf(object)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/textfile"
@@ -64,26 +63,19 @@ func (r *Reader) ReadNodes(cluster *kube.Cluster, path string) error {
 	if err != nil {
 		return err
 	}
-	r.keepForLocate(path, text)
-	count := 0
-	err = eachNode(text, func(object kubeObject, _ *corev1.Node) error {
-		count++
-		return cluster.AddFromFile(path, corev1.SchemeGroupVersion.WithKind("Node"), object.json)
-	})
-	if err == nil && count == 0 {
-		err = fmt.Errorf("it has no node at all; expected %s", nodesHint)
-	}
-	if err != nil {
+	file := newObjectFile(text)
+	r.keepForLocate(path, file)
+	if _, err := file.addNodes(cluster, path); err != nil {
 		return fmt.Errorf("%s: %w", textfile.Name(path), err)
 	}
 	return nil
 }
 
-func (r *Reader) keepForLocate(path string, text []byte) {
+func (r *Reader) keepForLocate(path string, file *objectFile) {
 	if r.objectFiles == nil {
 		r.objectFiles = map[string]*objectFile{}
 	}
-	r.objectFiles[path] = &objectFile{text: text}
+	r.objectFiles[path] = file
 }
 
 // readObjects returns the number of objects in the file, of whatever kind. An empty list counts as one.
@@ -94,7 +86,8 @@ func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err
 		return 0, err
 	}
 	var firstErr error
-	err = eachObject(text, func(object kubeObject) error {
+	file := newObjectFile(text)
+	err = file.eachObject(func(object kubeObject) error {
 		if object.kind.Kind != "" {
 			count++
 		}
@@ -102,7 +95,7 @@ func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err
 		return nil
 	})
 	if count > 0 {
-		r.keepForLocate(path, text)
+		r.keepForLocate(path, file)
 	}
 	err = cmp.Or(firstErr, err)
 	switch {

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -49,14 +47,6 @@ func (r *Reader) Locate(origin kube.Origin, container, image string) Location {
 	return at
 }
 
-// An objectFile is a file of Kubernetes objects.
-type objectFile struct {
-	text []byte
-	// The rest is set by index.
-	objects   map[objectName][]func() objectLines
-	templates []templateStart
-}
-
 type objectName struct{ lowerCaseKind, namespace, name string }
 
 // A templateStart is the first line of a document, or of its part that a template made.
@@ -90,11 +80,11 @@ func (o objectLines) ofImage(container, image string) int {
 }
 
 func (file *objectFile) index() {
-	file.text = withUnixLineEnds(file.text)
-	if file.indexJSON() == nil {
+	file.objects = map[objectName][]func() objectLines{}
+	if !file.isYAML {
+		file.indexJSON()
 		return
 	}
-	file.objects = map[objectName][]func() objectLines{}
 	// The file has been read before. Where this parser stops earlier, the rest only has no line.
 	_ = yamlfile.EachDocument(file.text, func(doc *yaml.Node) error {
 		file.indexYAML(doc.Content[0], "", 0)
@@ -120,21 +110,17 @@ func (file *objectFile) templateAt(line int) string {
 }
 
 // indexJSON only notes where each object starts. The YAML parser would need 25 times the size of a large cluster's list.
-func (file *objectFile) indexJSON() error {
-	file.objects = map[objectName][]func() objectLines{}
-	text := slices.Clip(file.text)
+func (file *objectFile) indexJSON() {
 	counted, line := 0, 1
-	note := func(object kubeObject) error {
-		var doc struct {
-			Metadata struct{ Name, GenerateName, Namespace string }
-		}
-		_ = json.Unmarshal(object.json, &doc)  // an object without a name is found under ""
-		offset := cap(text) - cap(object.json) // the object is a part of the text
-		line += bytes.Count(text[counted:offset], []byte("\n"))
+	for _, object := range file.inText {
+		offset := cap(file.text) - cap(object.json) // the object is a part of the text
+		line += bytes.Count(file.text[counted:offset], []byte("\n"))
 		counted = offset
-
 		first := line
-		name := objectName{strings.ToLower(object.kind.Kind), doc.Metadata.Namespace, cmp.Or(doc.Metadata.Name, doc.Metadata.GenerateName)}
+
+		var metadata struct{ Name, GenerateName, Namespace string }
+		_ = json.Unmarshal(object.metadata, &metadata) // an object without a name is found under ""
+		name := objectName{strings.ToLower(object.kind.Kind), metadata.Namespace, cmp.Or(metadata.Name, metadata.GenerateName)}
 		file.objects[name] = append(file.objects[name], func() objectLines {
 			var doc yaml.Node
 			if yaml.Unmarshal(object.json, &doc) != nil {
@@ -142,21 +128,6 @@ func (file *objectFile) indexJSON() error {
 			}
 			return linesOf(doc.Content[0], first-1)
 		})
-		return nil
-	}
-
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for {
-		var doc jsonSlice
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		end := int(decoder.InputOffset())
-		if err := eachItem(kubeObject{json: text[end-len(doc) : end]}, 0, note); err != nil {
-			return err
-		}
 	}
 }
 

@@ -1,8 +1,9 @@
 package kubefile
 
 import (
-	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,56 +42,44 @@ func (r *Reader) ReadHosts(path string) (Nodes, error) {
 }
 
 func parseNodes(text []byte) (Nodes, error) {
-	var nodes Nodes
-	seen, others := map[string]bool{}, 0
-	err := eachNode(text, func(_ kubeObject, node *corev1.Node) error {
-		host, err := kube.Host(node)
-		switch key := fmt.Sprint(host); {
-		case errors.Is(err, kube.ErrNotWindows):
-			others++
-		case err != nil:
-			return err
-		case !seen[key]:
-			seen[key] = true
-			nodes.Hosts = append(nodes.Hosts, host)
-			if len(host.Runtimes) == 0 {
-				nodes.Warnings = append(nodes.Warnings, fmt.Sprintf("node %s runs %q, which is not a known runtime, so it is checked against every rule",
-					host.Node, node.Status.NodeInfo.ContainerRuntimeVersion))
-			}
-		}
-		return nil
-	})
-	switch {
-	case err != nil:
+	var cluster kube.Cluster
+	count, err := newObjectFile(text).addNodes(&cluster, "")
+	if err != nil {
 		return Nodes{}, err
-	case len(nodes.Hosts) > 0:
-		return nodes, nil
-	case others > 0:
-		return Nodes{}, fmt.Errorf("it has no Windows node, only %d of other systems", others)
 	}
-	return Nodes{}, fmt.Errorf("it has no node at all; expected %s", nodesHint)
+	inventory := cluster.Inventory(kube.Options{})
+	if len(inventory.Nodes) == 0 {
+		return Nodes{}, fmt.Errorf("it has no Windows node, only %d of other systems", count)
+	}
+	var hosts []platform.Host
+	for _, node := range inventory.Nodes {
+		hosts = append(hosts, node.Host)
+	}
+	// A file may have one node several times, as it was on different days.
+	hosts = slices.CompactFunc(hosts, func(a, b platform.Host) bool { return reflect.DeepEqual(a, b) })
+	return Nodes{hosts, inventory.Warnings}, nil
 }
 
-// eachNode reads a file that must hold nodes and nothing else.
-func eachNode(text []byte, use func(kubeObject, *corev1.Node) error) error {
-	var nodeErr error // which is about one node, where the others are about the file
-	err := eachObject(text, func(object kubeObject) error {
-		node, err := kube.DecodeNode(object.json)
+// addNodes reads a file that must hold nodes and nothing else. It returns their number.
+func (file *objectFile) addNodes(cluster *kube.Cluster, path string) (count int, err error) {
+	var inNode bool // the error is about one node, and not about the whole file
+	err = file.eachObject(func(object kubeObject) error {
 		switch kind := object.kind.Kind; {
-		case err != nil:
-			return explainShape(object.json, err)
 		case strings.HasSuffix(kind, "List"): // which has no items
 			return nil
 		case kind != "" && !strings.EqualFold(kind, "Node"):
 			return fmt.Errorf("it holds a %q", kind)
-		case node.Name == "" && node.Status.NodeInfo.OperatingSystem == "" && node.Labels[corev1.LabelOSStable] == "":
-			return errors.New("there is no status.nodeInfo")
 		}
-		nodeErr = use(object, node)
-		return nodeErr
+		count++
+		err := cluster.AddFromFile(path, corev1.SchemeGroupVersion.WithKind("Node"), object.json)
+		inNode = err != nil && object.metadata != nil
+		return explainShape(object.json, err)
 	})
-	if err != nil && nodeErr == nil {
-		return fmt.Errorf("it is not %s: %w", nodesHint, err)
+	switch {
+	case err != nil && !inNode:
+		return count, fmt.Errorf("it is not %s: %w", nodesHint, err)
+	case count == 0:
+		return 0, fmt.Errorf("it has no node at all; expected %s", nodesHint)
 	}
-	return err
+	return count, err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,18 +23,39 @@ import (
 // maxListDepth limits lists within lists, since each level is parsed again.
 const maxListDepth = 8
 
-// A kubeObject is one object of a file, as JSON. Its kind is empty if it states none.
-type kubeObject struct {
-	kind schema.GroupVersionKind
-	json []byte
+// An objectFile is a JSON or YAML file of Kubernetes objects.
+type objectFile struct {
+	text []byte
+	// eachObject sets isYAML, and keeps the objects of a JSON file in inText. They point into text.
+	isYAML bool
+	inText []kubeObject
+	// index sets the rest.
+	objects   map[objectName][]func() objectLines
+	templates []templateStart
 }
 
-// eachObject calls use for every object in a JSON or YAML file, and for every item of a list.
+func newObjectFile(text []byte) *objectFile {
+	return &objectFile{text: slices.Clip(withUnixLineEnds(text))}
+}
+
+// A kubeObject is one object of a file, as JSON. Its kind is empty if it states none.
+type kubeObject struct {
+	kind           schema.GroupVersionKind
+	json, metadata []byte
+}
+
+// eachObject calls use for every object of the file, and for every item of a list.
 // It reads the file with kubectl's decoder.
-func eachObject(text []byte, use func(kubeObject) error) error {
-	text = withUnixLineEnds(text)
+func (file *objectFile) eachObject(use func(kubeObject) error) error {
+	text, unread := file.text, file.text
 	if err := checkAllAliases(text); err != nil {
 		return err
+	}
+	keepAndUse := func(object kubeObject) error {
+		if !file.isYAML {
+			file.inText = append(file.inText, object)
+		}
+		return use(object)
 	}
 	const lookAhead = 4096 // as in kubectl
 	decoder := kubeyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), lookAhead)
@@ -49,7 +71,13 @@ func eachObject(text []byte, use func(kubeObject) error) error {
 		case doc[0] != '{' && doc[0] != '[':
 			return errors.New("it is plain text, such as kubectl's table")
 		}
-		if err := eachItem(kubeObject{json: doc}, 0, use); err != nil {
+		// The decoder gives a copy of a JSON document, and a conversion of a YAML document.
+		unread = bytes.TrimLeft(unread, " \t\n")
+		file.isYAML = file.isYAML || !bytes.HasPrefix(unread, doc)
+		if !file.isYAML {
+			doc, unread = unread[:len(doc)], unread[len(doc):]
+		}
+		if err := eachItem(kubeObject{json: doc}, 0, keepAndUse); err != nil {
 			return err
 		}
 	}
@@ -102,6 +130,7 @@ func eachItem(object kubeObject, depth int, use func(kubeObject) error) error {
 	var header struct {
 		APIVersion string      `json:"apiVersion"`
 		Kind       string      `json:"kind"`
+		Metadata   jsonSlice   `json:"metadata"`
 		Items      []jsonSlice `json:"items"`
 	}
 	var err error
@@ -120,13 +149,14 @@ func eachItem(object kubeObject, depth int, use func(kubeObject) error) error {
 	}
 	isList := strings.HasSuffix(strings.ToLower(kind), "list")
 	if header.Items == nil || (!isList && kind != "") {
+		object.metadata = header.Metadata
 		return use(object)
 	}
 	if isList {
 		object.kind.Kind = kind[:len(kind)-len("list")]
 	}
 	for _, item := range header.Items {
-		if err := eachItem(kubeObject{object.kind, item}, depth+1, use); err != nil {
+		if err := eachItem(kubeObject{kind: object.kind, json: item}, depth+1, use); err != nil {
 			return err
 		}
 	}
