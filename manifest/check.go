@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/sourcekind"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -61,7 +62,7 @@ func Check(source Source, hosts []platform.Host, isolation platform.Isolation) (
 	}
 	image.rememberPicks() // each fix that is tried asks what every host picks from it
 	c := checker{image: image, isolation: isolation, oldClones: image.oldClones()}
-	if archive, ok := source.(DockerArchive); ok {
+	if archive, ok := source.(sourcekind.DockerArchive); ok {
 		c.dockerChild = new(archive.DockerChild())
 	}
 	var fixes *fixFinder // one at a time, because it holds rewritten images
@@ -88,7 +89,7 @@ type checker struct {
 	image     *childTree
 	isolation platform.Isolation
 	oldClones map[*child]*child
-	// dockerChild is nil unless the image is a [DockerArchive].
+	// dockerChild is nil unless the image is a Docker archive.
 	dockerChild *v1.Hash
 }
 

@@ -5,6 +5,7 @@ import (
 
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/winmirror/winmirror/internal/sourcekind"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -17,7 +18,7 @@ func loadToCheck(source Source, hosts []hostRuntime, isolation platform.Isolatio
 		return nil, err
 	}
 	// A finding under Hyper-V lists the image's other builds, and Docker loads a child that it has not picked.
-	_, isArchive := source.(DockerArchive)
+	_, isArchive := source.(sourcekind.DockerArchive)
 	if picked := pickedEntries(root, hosts); picked != nil && isolation != platform.HyperV && !isArchive {
 		if err := l.loadEach(picked, 2, (*entry).mayBeWindows); err != nil {
 			return nil, err

@@ -92,6 +92,40 @@ func ExampleRewriteSource() {
 	// child 2: 1 blob, new: true
 }
 
+func ExampleReplacement_Check() {
+	rules, _ := manifest.ParseRules("20348=22000")
+	corrected, _, err := manifest.Rewrite(pauseIndex(), manifest.Options{Map: rules})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// The tag has the corrected index, and a plain copy is about to replace it.
+	move := manifest.Replacement{Previous: manifest.NewSource(corrected), Result: manifest.NewSource(pauseIndex())}
+	_, err = move.Check()
+	var refused *manifest.RefusedError
+	if errors.As(err, &refused) {
+		fmt.Println(refused.Problems[0].Cause, "of the clone for", refused.Keep.Hosts[0].Build)
+	}
+	// Output: loss of the clone for 22000
+}
+
+func ExampleOutdated() {
+	rules, _ := manifest.ParseRules("20348=22000")
+	mirrored, _, err := manifest.Rewrite(pauseIndex(), manifest.Options{Map: rules})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, source := range []manifest.Artifact{pauseIndex(), windowsImage("10.0.20348.2700")} {
+		difference, err := manifest.Outdated(manifest.NewSource(mirrored), manifest.NewSource(source))
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("outdated:", difference != "")
+	}
+	// Output:
+	// outdated: false
+	// outdated: true
+}
+
 func ExampleAssemble() {
 	images := []manifest.Artifact{windowsImage("10.0.17763.2114"), windowsImage("10.0.26100.1742"), windowsImage("10.0.20348.169")}
 	hosts, _ := platform.ParseHosts("win11-21h2")

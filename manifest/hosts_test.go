@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 )
@@ -209,7 +210,7 @@ func TestMergedNodesArePlannedOnceAndAllNamed(t *testing.T) {
 		node.Node, node.Architecture = fmt.Sprintf("node-%04d", i), "amd64"
 		nodes = append(nodes, node)
 	}
-	nodes = append(nodes, platform.UpgradedHosts(nodes, []platform.Upgrade{{Build: 19045}})...)
+	nodes = append(nodes, hostlist.Upgraded(nodes, []platform.Upgrade{{Build: 19045}})...)
 	_, each := rewrite(t, pause(docker), manifest.Options{Hosts: nodes, AllowUnmatched: true})
 	_, merged := rewrite(t, pause(docker), manifest.Options{Hosts: platform.MergeHosts(nodes), AllowUnmatched: true})
 	equal(t, "hosts in the plans", []int{len(each.Hosts), len(merged.Hosts)}, []int{7500, 3})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/containerd/platforms"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/platform"
 )
@@ -47,7 +48,7 @@ func count(n int, noun string) string {
 }
 
 func describeHosts(hosts []platform.Host) string {
-	return strings.Join(platform.DescribeHosts(hosts...), "; ")
+	return strings.Join(hostlist.Describe(hosts...), "; ")
 }
 
 func isolationName(isolation platform.Isolation) string {

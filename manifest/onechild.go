@@ -13,13 +13,6 @@ import (
 // Docker's archive format has no indexes. Its manifest.json names one child of
 // each image, and Docker's classic store loads that child on every host.
 
-// DockerArchive is a [Source] in such an archive. [Check] judges the named child for Docker's classic store.
-type DockerArchive interface {
-	Source
-	// DockerChild returns the digest of that child, or zero if the archive names none.
-	DockerChild() v1.Hash
-}
-
 // ChooseDockerChild returns the child that manifest.json should name: the newest
 // that starts on every one of opts.Hosts that can run the image at all. It returns
 // zero if no child starts on any of them.
@@ -71,7 +64,7 @@ func (c *child) isNewerThan(host platform.Build) bool {
 	return versionOf(c.config.platform.OSVersion).Build > host
 }
 
-// checkLoaded is checker.check for a runtime that loads the one child of a [DockerArchive].
+// checkLoaded is checker.check for a runtime that loads the one child of a Docker archive.
 func (c checker) checkLoaded(h hostRuntime, named v1.Hash) (picked *child, verdict platform.Verdict, reason string) {
 	at := slices.IndexFunc(c.image.all, func(other *child) bool { return other.desc.Digest == named && other.isWindows() })
 	if at < 0 {

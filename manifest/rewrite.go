@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/winmirror/winmirror/internal/sourcekind"
 )
 
 // RewriteSource is [Rewrite] for callers that move content themselves: it
@@ -42,18 +44,15 @@ type rewriter struct {
 }
 
 func rewrite(source Source, opts Options) (*rewriter, error) {
-	return rewriteReading(source, opts, func(*rewriter, *entry) bool { return true })
-}
-
-// rewriteReading reads only those of the children that stay for which wanted is true.
-func rewriteReading(source Source, opts Options, wanted func(*rewriter, *entry) bool) (*rewriter, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
 	r := &rewriter{opts: opts}
 	l := &loader{source: source, withConfigs: len(opts.Platforms) > 0 || opts.FillOSVersion || opts.CorrectLabels || opts.clones()}
+	_, isSparse := source.(sourcekind.Sparse)
+	wanted := func(e *entry) bool { return !isSparse || r.mayChange(e) }
 	var err error
-	if r.root, err = l.root(func(e *entry) bool { return r.mayKeep(e) && wanted(r, e) }); err != nil {
+	if r.root, err = l.root(func(e *entry) bool { return r.mayKeep(e) && wanted(e) }); err != nil {
 		return nil, err
 	}
 	r.source = r.root
@@ -61,7 +60,7 @@ func rewriteReading(source Source, opts Options, wanted func(*rewriter, *entry) 
 		return nil, err
 	}
 	// The attestations that the filter kept have not been read yet.
-	if err := l.load(r.root, 1, func(e *entry) bool { return wanted(r, e) }); err != nil {
+	if err := l.load(r.root, 1, wanted); err != nil {
 		return nil, err
 	}
 	if err := r.run(); err != nil {
@@ -69,6 +68,16 @@ func rewriteReading(source Source, opts Options, wanted func(*rewriter, *entry) 
 	}
 	r.warnAboutForeignLayers()
 	return r, nil
+}
+
+// mayChange says, from the entry alone, whether its manifest can affect the result.
+func (r *rewriter) mayChange(e *entry) bool {
+	if e.isAttestation() {
+		// An attestation is dropped with its image. If its entry does not name that image, its manifest does.
+		dropsImages := len(r.opts.Platforms) > 0 || r.opts.EmbedForeignLayers
+		return dropsImages && e.attests() == (v1.Hash{})
+	}
+	return e.mayBeWindows() || e.desc.MediaType.IsIndex()
 }
 
 // finalPlan returns a copy, because a pointer into r would keep every manifest

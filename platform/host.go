@@ -21,7 +21,7 @@ type Host struct {
 	// Group is set on the hosts that came from one word such as "win11". A
 	// rewrite succeeds if at least one host of a group can run the result.
 	Group string
-	// Upgrade is set on a host as it will be after an upgrade; see [UpgradedHosts].
+	// Upgrade is set on a host as it will be after an [Upgrade].
 	Upgrade bool
 	// Nodes names every node that the host stands for, after [MergeHosts].
 	// Node is then the first of them. Copies of the host share the slice.

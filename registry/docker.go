@@ -33,7 +33,7 @@ func (p *plan) hasDockerListing(image v1.Hash) bool {
 	return fault == nil && (p.dockerChild == v1.Hash{} || p.dockerChild == named)
 }
 
-// Image returns the image whose top manifest is root. In a Docker archive that is a [manifest.DockerArchive].
+// Image returns the image whose top manifest is root. In a Docker archive that is a [sourcekind.DockerArchive].
 func (s *sourceImage) Image(ctx context.Context, root v1.Descriptor) manifest.Source {
 	image := s.Source.Image(ctx, root)
 	if lister, ok := s.Store.(store.DockerLister); ok && s.ref.kind == inDockerArchive {
@@ -49,7 +49,7 @@ type dockerArchiveImage struct {
 	root   v1.Hash
 }
 
-// DockerChild implements [manifest.DockerArchive].
+// DockerChild implements [sourcekind.DockerArchive].
 func (i dockerArchiveImage) DockerChild() v1.Hash {
 	child, _ := i.lister.DockerChild(i.tag, i.root) // Docker cannot load a faulty entry either
 	return child

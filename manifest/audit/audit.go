@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
@@ -126,7 +127,7 @@ func (a *auditor) requireImagesOf(w *kube.Workload) {
 }
 
 func (a *auditor) requirePause(w *kube.Workload, isolation platform.Isolation, group *nodeGroup) {
-	if group.pause.Image != "" && !group.pause.BuiltIn() {
+	if group.pause.Image != "" && !pauseimage.IsBuiltIn(group.pause.Image) {
 		a.require(a.image(group.pause.Image), w, isolation, group)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
 )
@@ -87,7 +88,7 @@ func (r *reporter) containerFindings(w *kube.Workload, c kube.Container, s situa
 	s.written, s.injected, s.blocked, s.isolation = c.Image, c.Injected, r.blocked(w, c), isolationOf(w, c)
 	return r.imageFindings(c.Nodes, func(group *nodeGroup) (situation, bool) {
 		onGroup := s
-		if s.isolation == platform.HyperV && !group.pause.BuiltIn() {
+		if s.isolation == platform.HyperV && !pauseimage.IsBuiltIn(group.pause.Image) {
 			onGroup.pause = group.pause.Image
 		}
 		return onGroup, true
@@ -98,7 +99,7 @@ func (r *reporter) pauseFindings(nodes []*kube.Node, isolation platform.Isolatio
 	findings := r.imageFindings(nodes, func(group *nodeGroup) (situation, bool) {
 		name := group.pause.Image
 		// A runtime pulls its pause image only if it does not have it.
-		if group.pause.BuiltIn() || (group.hasPause && r.spellings[name].missing) {
+		if pauseimage.IsBuiltIn(group.pause.Image) || (group.hasPause && r.spellings[name].missing) {
 			r.out.OnNodes = append(r.out.OnNodes, name)
 			return situation{}, false
 		}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/platform/kube"
 )
 
@@ -24,7 +25,7 @@ func List(ctx context.Context, inventory kube.Inventory, opts Options) (names []
 		switch {
 		case group.pause.Image == "":
 			unknown = append(unknown, fmt.Errorf("the pause image of node %s is not known", group.nodes[0].Name))
-		case !group.pause.BuiltIn():
+		case !pauseimage.IsBuiltIn(group.pause.Image):
 			img := a.image(group.pause.Image)
 			pulled[img] = pulled[img] || !group.hasPause
 		}

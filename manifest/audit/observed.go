@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform/kube"
 )
@@ -55,7 +56,7 @@ func (r *reporter) likelyCause(w *kube.Workload, failure *kube.Failure) (reason 
 	img := r.image(failure.Image)
 	inTemplate := slices.ContainsFunc(w.Containers, func(c kube.Container) bool { return r.image(c.Image) == img && slices.Contains(c.Nodes, failure.Node) })
 	switch {
-	case (kube.Pause{Image: failure.Image}).BuiltIn():
+	case pauseimage.IsBuiltIn(failure.Image):
 		return "the node has lost this image, which is a part of its machine image", unserved("no registry has the image, so replace the node")
 	case failure.Container != "" && !inTemplate:
 		return "the pod is of an earlier revision of the workload", unserved("delete the pod, if its controller does not replace it")

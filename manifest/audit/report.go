@@ -42,7 +42,7 @@ type Report struct {
 // Failed reports whether a workload is broken, or a pause image fails on a node.
 func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Results, func(result Result) bool { return result.Verdict == Broken }) ||
-		VerdictOf(r.PauseFindings) == Broken
+		verdictOf(r.PauseFindings) == Broken
 }
 
 // Unread reports whether an image could not be read.
@@ -82,8 +82,8 @@ const (
 	Ignored Verdict = "ignored"
 )
 
-// VerdictOf sums up findings.
-func VerdictOf(findings []Finding) Verdict {
+// verdictOf sums up findings.
+func verdictOf(findings []Finding) Verdict {
 	verdict := OK
 	for _, f := range findings {
 		switch {

@@ -64,7 +64,7 @@ func (a *auditor) report(inventory kube.Inventory) *Report {
 		for i := range findings {
 			r.record(&findings[i], w)
 		}
-		r.out.Results = append(r.out.Results, Result{Workload: w, Verdict: VerdictOf(findings), Findings: findings, Needs: needs})
+		r.out.Results = append(r.out.Results, Result{Workload: w, Verdict: verdictOf(findings), Findings: findings, Needs: needs})
 	}
 	idle := r.pauseFindings(a.idle, platform.Process, nil)
 	notePauses(idle)

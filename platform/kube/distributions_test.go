@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
 )
@@ -30,7 +31,7 @@ func TestTheNodesOfEachDistribution(t *testing.T) {
 		inv := inventory(t, kube.Options{}, append(nodesOf(t, distribution), workload("Pod", ""))...)
 		node := inv.Nodes[0]
 		got := fmt.Sprintf("%s %s, built in: %t, takes a plain pod: %t, updates itself: %t",
-			node.Pause.Image, node.Pause.Origin, node.Pause.BuiltIn(), len(inv.Workloads[0].Nodes) == 1, node.LaterBuilds() != nil)
+			node.Pause.Image, node.Pause.Origin, pauseimage.IsBuiltIn(node.Pause.Image), len(inv.Workloads[0].Nodes) == 1, node.LaterBuilds() != nil)
 		if got != want || inv.Warnings != nil {
 			t.Errorf("%s:\ngot  %s, %q\nwant %s", distribution, got, inv.Warnings, want)
 		}

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/winmirror/winmirror/internal/pauseimage"
 )
 
 // Failure is a pod on a Windows node that cannot pull or start an image now,
@@ -130,7 +132,7 @@ func (s *scheduler) failures(pod *object) (failures []Failure) {
 		message := s.latestEvent(pod, eventSandbox, "").message
 		image := sandboxImageIn(message)
 		// A node asks a registry for a built-in image only if it has lost that image.
-		if isPlatformFailure(message) || isBuiltIn(image) {
+		if isPlatformFailure(message) || pauseimage.IsBuiltIn(image) {
 			failures = append(failures, Failure{Pod: pod.name, Node: node, Image: cmp.Or(image, node.Pause.Image), Message: message})
 		}
 	}

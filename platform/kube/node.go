@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -139,7 +140,7 @@ func (c *Cluster) allNodes(opts Options) []*Node {
 	var nodes []*Node
 	add := func(node Node) {
 		nodes = append(nodes, &node)
-		for _, host := range platform.UpgradedHosts([]platform.Host{node.Host}, opts.Upgrades) {
+		for _, host := range hostlist.Upgraded([]platform.Host{node.Host}, opts.Upgrades) {
 			nodes = append(nodes, node.upgradedTo(host))
 			node.Replaced = true
 		}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/winmirror/winmirror/internal/pauseimage"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -18,16 +19,6 @@ type Pause struct {
 	// Image is empty where nothing names one.
 	Image  string
 	Origin PauseOrigin
-}
-
-// BuiltIn reports whether the image is a part of the node's machine image, and in no registry.
-func (p Pause) BuiltIn() bool { return isBuiltIn(p.Image) }
-
-// eksPause cannot be pulled (awslabs/amazon-eks-ami#1632).
-const eksPause = "amazonaws.com/eks/pause-windows"
-
-func isBuiltIn(image string) bool {
-	return image == eksPause || strings.HasPrefix(image, eksPause+":") || strings.HasPrefix(image, eksPause+"@")
 }
 
 // PauseOrigin says where the name of a pause image came from.
@@ -46,70 +37,6 @@ const (
 	// PauseDefault is the default of the node's release of RKE2, K3s, EKS, AKS or containerd.
 	PauseDefault PauseOrigin = "default"
 )
-
-// defaultPauses has the defaults on Windows, by product and release. A row holds until the next one of its product.
-// RKE2 and K3s change the image in a patch of each maintained minor version, so their rows go back and forth.
-var defaultPauses = []struct{ product, from, image string }{
-	{"containerd", "0.0", "k8s.gcr.io/pause:3.5"},
-	{"containerd", "1.5.14", "registry.k8s.io/pause:3.5"},
-	{"containerd", "1.6", "k8s.gcr.io/pause:3.6"},
-	{"containerd", "1.6.9", "registry.k8s.io/pause:3.6"},
-	{"containerd", "1.7", "registry.k8s.io/pause:3.8"},
-	{"containerd", "2.0", "registry.k8s.io/pause:3.10"},
-	{"containerd", "2.2", "registry.k8s.io/pause:3.10.1"},
-	{"containerd", "2.3", "registry.k8s.io/pause:3.10.2"},
-
-	{"rke2", "0.0", "rancher/pause:3.5"},
-	{"rke2", "1.21.7", "rancher/pause:3.6"},
-	{"rke2", "1.22", "rancher/pause:3.5"},
-	{"rke2", "1.22.4", "rancher/pause:3.6"},
-	{"rke2", "1.28.3", "rancher/mirrored-pause:3.6"},
-	{"rke2", "1.33.13+rke2r2", "rancher/mirrored-pause:3.10.2"},
-	{"rke2", "1.34", "rancher/mirrored-pause:3.6"},
-	{"rke2", "1.34.10", "rancher/mirrored-pause:3.10.2"},
-	{"rke2", "1.35", "rancher/mirrored-pause:3.6"},
-	{"rke2", "1.35.7", "rancher/mirrored-pause:3.10.2"},
-	{"rke2", "1.36", "rancher/mirrored-pause:3.6"},
-	{"rke2", "1.36.3", "rancher/mirrored-pause:3.10.2"},
-
-	// These are the first releases after the change in k3s-io/k3s#14384.
-	{"k3s", "0.0", "rancher/mirrored-pause:3.6"},
-	{"k3s", "1.33.13+k3s2", "rancher/mirrored-pause:3.10.2"},
-	{"k3s", "1.34", "rancher/mirrored-pause:3.6"},
-	{"k3s", "1.34.10", "rancher/mirrored-pause:3.10.2"},
-	{"k3s", "1.35", "rancher/mirrored-pause:3.6"},
-	{"k3s", "1.35.7", "rancher/mirrored-pause:3.10.2"},
-	{"k3s", "1.36", "rancher/mirrored-pause:3.6"},
-	{"k3s", "1.36.3", "rancher/mirrored-pause:3.10.2"},
-
-	{"eks", "0.0", eksPause + ":latest"},
-	{"aks", "0.0", "mcr.microsoft.com/oss/v2/kubernetes/pause:3.10.2"},
-}
-
-// DefaultPause returns the pause image that a release of containerd, rke2 or k3s
-// uses unless its configuration names another. It is empty for any other product.
-func DefaultPause(product, release string) (image string) {
-	for _, row := range defaultPauses {
-		if row.product == product && isAtLeast(release, row.from) {
-			image = row.image
-		}
-	}
-	return image
-}
-
-// isAtLeast compares two releases. A release that does not show its revision counts as the newest one.
-func isAtLeast(release, from string) bool {
-	parsed, err := version.ParseGeneric(release)
-	if err != nil {
-		return false
-	}
-	if first := version.MustParseGeneric(from); !parsed.EqualTo(first) {
-		return parsed.AtLeast(first)
-	}
-	_, revision, _ := strings.Cut(release, "+")
-	_, firstRevision, _ := strings.Cut(from, "+")
-	return revision == "" || revision >= firstRevision
-}
 
 // pauseClues is what a cluster says about the pause image of one node.
 type pauseClues struct {
@@ -174,7 +101,7 @@ func (c pauseClues) plausible(fallback string) []string {
 // defaultOn returns the default pause image. For a range of containerd releases
 // it is that of the newest.
 func (c pauseClues) defaultOn(host platform.Host) string {
-	if image := DefaultPause(string(c.distribution), c.release); image != "" {
+	if image := pauseimage.Default(string(c.distribution), c.release); image != "" {
 		return path.Join(c.defaultRegistry, image)
 	}
 	runtimes := host.Runtimes
@@ -184,7 +111,7 @@ func (c pauseClues) defaultOn(host platform.Host) string {
 	image := ""
 	for _, runtime := range runtimes {
 		product, release, _ := strings.Cut(runtime.String(), ":")
-		image = cmp.Or(DefaultPause(product, release), image)
+		image = cmp.Or(pauseimage.Default(product, release), image)
 	}
 	return image
 }

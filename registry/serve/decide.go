@@ -82,11 +82,17 @@ func decide(served v1.Descriptor, source manifest.Source, rules manifest.Options
 	return d, nil
 }
 
+// A sparseImage is an image whose Linux children are fetched only when a node asks for them.
+type sparseImage struct{ manifest.Source }
+
+// IsSparse implements sourcekind.Sparse.
+func (sparseImage) IsSparse() {}
+
 // rewriteForEachHost corrects the image for every host that it can. One mirror serves
 // all of a cluster's builds, so a host that cannot be helped must not hold the others back.
 func rewriteForEachHost(source manifest.Source, rules manifest.Options) (*manifest.Node, *manifest.Plan, error) {
 	rules.AllowUnmatched = true
-	root, plan, err := manifest.RewriteSparse(source, rules)
+	root, plan, err := manifest.RewriteSource(sparseImage{source}, rules)
 	var refusal *manifest.RefusedError
 	if !errors.As(err, &refusal) || !hasCause(refusal.Problems, manifest.CauseUnsafe) {
 		return root, plan, err
@@ -96,7 +102,7 @@ func rewriteForEachHost(source manifest.Source, rules manifest.Options) (*manife
 	var safeHosts []platform.Host
 	for _, host := range slices.Clone(rules.Hosts) {
 		rules.Hosts = append(slices.Clip(safeHosts), host)
-		nextRoot, nextPlan, err := manifest.RewriteSparse(source, rules)
+		nextRoot, nextPlan, err := manifest.RewriteSource(sparseImage{source}, rules)
 		switch {
 		case err == nil:
 			safeHosts = rules.Hosts

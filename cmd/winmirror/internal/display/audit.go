@@ -11,8 +11,8 @@ import (
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/input"
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/kubefile"
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/textfile"
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/manifest/audit"
-	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
 	"github.com/winmirror/winmirror/registry"
 	"github.com/winmirror/winmirror/registry/mirror"
@@ -60,7 +60,7 @@ func (a Audit) AllWarnings(asText bool) []string {
 		}
 		subject := workloadList(p.Workloads)
 		if p.Pause {
-			subject = "nodes " + strings.Join(platform.DescribeHosts(p.Hosts...), "; ")
+			subject = "nodes " + strings.Join(hostlist.Describe(p.Hosts...), "; ")
 		}
 		warnings = append(warnings, subject+": "+warningText(p))
 	}

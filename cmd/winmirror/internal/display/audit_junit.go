@@ -42,12 +42,14 @@ func (o *Output) AuditJUnit(a Audit) error {
 		suite.add(strings.TrimPrefix(w.Namespace+"."+w.Kind.Kind, "."), w.String(), result.Verdict, d.junitMessage(result.Findings, w))
 	}
 	for _, f := range a.PauseFindings {
-		findings := []audit.Finding{f}
-		verdict := audit.VerdictOf(findings)
-		if f.Cause == audit.Undecided {
-			verdict = audit.Ignored // it fails only the workloads that land there
+		verdict := audit.Broken
+		switch {
+		case f.Ignored != nil, f.Cause == audit.Undecided: // an undecided one fails only the workloads that land there
+			verdict = audit.Ignored
+		case f.Cause == audit.Unreadable:
+			verdict = audit.Unknown
 		}
-		suite.add("nodes", titleOf(f.Problem)+", on "+shortList(nodeNames(f.Nodes)), verdict, d.junitMessage(findings, nil))
+		suite.add("nodes", titleOf(f.Problem)+", on "+shortList(nodeNames(f.Nodes)), verdict, d.junitMessage([]audit.Finding{f}, nil))
 	}
 	for i, err := range a.Errors {
 		suite.add("cluster", fmt.Sprint("read error ", i+1), audit.Unknown, &junitMessage{Message: Printable(err.Error())})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/syncfile"
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/manifest/audit"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
@@ -58,7 +59,7 @@ func (c *Console) AuditLeftOut(a Audit) {
 			}
 		default:
 			c.Warn(fmt.Sprintf("a mirror cannot fix %s (%s) on %s, for %s: %s", titleOf(p), p.Cause,
-				strings.Join(platform.DescribeHosts(p.Hosts...), "; "), workloadList(p.Workloads), strings.Join(a.fix(p, nil).lines(), "; ")))
+				strings.Join(hostlist.Describe(p.Hosts...), "; "), workloadList(p.Workloads), strings.Join(a.fix(p, nil).lines(), "; ")))
 		}
 	}
 	if linux != nil {

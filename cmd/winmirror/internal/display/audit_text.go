@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/manifest/audit"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
@@ -156,7 +157,7 @@ func (o *Output) auditEntry(a Audit, e *entry) {
 	if places := a.locationList(e.findings); places != "" {
 		field("where:", places)
 	}
-	field("nodes:", platform.DescribeHosts(platform.MergeHosts(hosts)...)...)
+	field("nodes:", hostlist.Describe(platform.MergeHosts(hosts)...)...)
 	switch {
 	case first.Ignored != nil:
 		field("ignored:", exceptionText(first.Ignored))

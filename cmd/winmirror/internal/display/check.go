@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
@@ -202,7 +203,7 @@ func (o *Output) failures(c CheckResult) {
 	for _, key := range byFailure.Keys {
 		o.Line("")
 		fmt.Fprintf(o.out, "%s: %s\n", o.colorize(cell{string(key.verdict), key.verdict}), Printable(key.reason))
-		for _, hosts := range platform.DescribeHosts(byFailure.Values[key]...) {
+		for _, hosts := range hostlist.Describe(byFailure.Values[key]...) {
 			o.Line("  hosts:  %s", hosts)
 		}
 		if key.fixable {

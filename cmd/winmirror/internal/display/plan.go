@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
@@ -50,7 +51,7 @@ func planLines(plan *manifest.Plan) []string {
 		}
 	}
 	for _, change := range fixed.Keys {
-		for _, hosts := range platform.DescribeHosts(fixed.Values[change]...) {
+		for _, hosts := range hostlist.Describe(fixed.Values[change]...) {
 			step("hosts", "%s: %s", change, hosts)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/registry"
@@ -234,7 +235,7 @@ func (f *Files) Resolve(rules Rules) (Resolved, error) {
 	}
 	out.NodeNames = distinct(out.NodeNames)
 	merged := platform.MergeHosts(allNodes)
-	out.Options.Hosts = append(out.Options.Hosts, platform.MergeHosts(append(merged, platform.UpgradedHosts(merged, out.Upgrades)...))...)
+	out.Options.Hosts = append(out.Options.Hosts, platform.MergeHosts(append(merged, hostlist.Upgraded(merged, out.Upgrades)...))...)
 	out.Warnings = append(out.Warnings, unusedUpgrades(merged, out.Upgrades)...)
 	return out, out.Options.Validate()
 }

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/winmirror/winmirror/platform/kube"
+	"github.com/winmirror/winmirror/internal/pauseimage"
 )
 
 // The first release of containerd with each behaviour.
@@ -86,5 +86,5 @@ func defaultPause(kind Kind, release *version.Version) (image, origin string) {
 	if release == nil {
 		return "", ""
 	}
-	return kube.DefaultPause(string(kind), release.String()), fmt.Sprintf("the default of %s %s", kind, release)
+	return pauseimage.Default(string(kind), release.String()), fmt.Sprintf("the default of %s %s", kind, release)
 }

@@ -1,4 +1,4 @@
-package platform_test
+package hostlist_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/winmirror/winmirror/internal/hostlist"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -40,7 +41,7 @@ func TestDescribeHosts(t *testing.T) {
 		{"nodes under their build", []platform.Host{on(19044, "b", "containerd://1.6.14-k3s1"), on(19044, "a", "containerd:1.6.14")},
 			[]string{"19044 (a, b) on containerd 1.6.14"}},
 	} {
-		if got := platform.DescribeHosts(test.hosts...); !slices.Equal(got, test.want) {
+		if got := hostlist.Describe(test.hosts...); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}
@@ -51,7 +52,7 @@ func TestDescribeHostsNamesTwentyNodesAtMost(t *testing.T) {
 	for i := range 500 {
 		hosts = append(hosts, platform.Host{Build: 22000, Node: fmt.Sprintf("n%03d", i)})
 	}
-	if got := platform.DescribeHosts(hosts...); len(got) != 1 || !strings.HasSuffix(got[0], "n018, n019 and 480 more)") {
+	if got := hostlist.Describe(hosts...); len(got) != 1 || !strings.HasSuffix(got[0], "n018, n019 and 480 more)") {
 		t.Errorf("got %q", got)
 	}
 }
