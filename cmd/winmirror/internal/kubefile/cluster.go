@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/winmirror/winmirror/cmd/winmirror/internal/textfile"
 	"github.com/winmirror/winmirror/platform/kube"
@@ -112,7 +113,9 @@ func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err
 func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 	err := cluster.AddFromFile(path, object.kind, object.json)
 	isList := strings.HasSuffix(object.kind.Kind, "List")
-	if err == nil && object.kind.Kind != "" && object.kind.GroupKind() != statusKind && !isList {
+	// The API server has this rule for the name of a kind.
+	isKind := len(validation.IsDNS1035Label(strings.ToLower(object.kind.Kind))) == 0
+	if err == nil && isKind && object.kind.GroupKind() != statusKind && !isList {
 		return nil
 	}
 	// This decoder takes a key in any letter case, so it also finds those that Kubernetes ignores.
@@ -130,6 +133,9 @@ func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 	case len(doc.Items) > 0 && doc.Kind != "":
 		return fmt.Errorf(`the keys "kind" and "items" of a %s must be in lower case`, doc.Kind)
 	case isList:
+	case object.kind.Kind != "" && doc.APIVersion != "" && doc.Metadata.Name != "":
+		return fmt.Errorf("the object %q has the kind %+q, but a kind has only ASCII letters, digits and hyphens", doc.Metadata.Name, object.kind.Kind)
+	case object.kind.Kind != "": // a file of another tool
 	case doc.Kind != "" && doc.Metadata.Name != "":
 		return fmt.Errorf(`the object %q has no kind: the key "kind" must be in lower case`, doc.Metadata.Name)
 	case doc.APIVersion != "" && doc.Metadata.Name != "":

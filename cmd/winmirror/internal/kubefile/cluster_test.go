@@ -103,6 +103,8 @@ func TestAFileThatCannotBeAuditedSaysWhy(t *testing.T) {
 		"kind: List\nitems: {kind: Pod}":                                                    "items",
 		strings.Replace(yamlPod, "apiVersion: v1\nkind: Pod", "kind: [Pod]", 1):             "has no Kubernetes object",
 		strings.Replace(yamlPod, "kind: Pod\n", "", 1) + "---\n" + yamlPod:                  `"a" has no kind`,
+		"apiVersion: v1\nkind: Node.\nmetadata: {name: a}\n---\n" + yamlPod:                 `the object "a" has the kind "Node."`,
+		"apiVersion: v1\nkind: \uff2eode\nmetadata: {name: a}\n---\n" + yamlPod:             `has the kind "\uff2eode"`,
 	} {
 		_, err := readCluster(piped(text), textfile.Stdin)
 		filetest.WantError(t, err, "standard input", want)
