@@ -17,6 +17,8 @@ import (
 	"github.com/winmirror/winmirror/registry/mirror"
 )
 
+var auditFormats = []string{"text", "json", "junit", "sarif", "sync", "images"}
+
 func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "audit",
@@ -38,7 +40,7 @@ It exits 1 if something could not be read or judged, else 3 if something fails.
   winmirror audit --upgrade ltsc2025
   helm template shop ./chart | winmirror audit - --for ltsc2022 --ignore-file ignore.yaml`,
 		Flags:  auditFlags(),
-		Action: action(runAudit, "junit", "sarif", "sync", "images"),
+		Action: action(runAudit),
 	}
 }
 

@@ -37,6 +37,7 @@ func completionCommand() *cli.Command {
 type completions struct {
 	Commands string
 	Flags    map[string]string // by command
+	Formats  map[string]string // by command
 	Values   map[string]string // by flag, or by the command whose argument they are
 }
 
@@ -54,13 +55,14 @@ func runCompletion(c *cli.Context) error {
 			builds = strings.TrimSpace(builds + " " + strings.Join(release.Names, " "))
 		}
 	}
-	words := completions{Flags: map[string]string{}, Values: map[string]string{
+	words := completions{Flags: map[string]string{}, Formats: map[string]string{}, Values: map[string]string{
 		"completion": shells, "--for": "win11 this " + builds, "--runtime": runtimes, "--upgrade": builds + " " + runtimes,
-		"--isolation": "process hyperv hostprocess", "--foreign-layers": "keep embed skip", "--format": "text json",
+		"--isolation": "process hyperv hostprocess", "--foreign-layers": "keep embed skip",
 	}}
 	for _, command := range newApp().Commands {
 		words.Commands = strings.TrimSpace(words.Commands + " " + command.Name)
 		words.Flags[command.Name] = "--help"
+		words.Formats[command.Name] = strings.Join(formatsOf(command), " ")
 		for _, flag := range command.Flags {
 			words.Flags[command.Name] += " --" + flag.Names()[0]
 		}

@@ -55,6 +55,8 @@ func TestInteropTabCompletesInEveryShell(t *testing.T) {
 		{"winmirror check --isolation hy", "hyperv"},
 		{"winmirror check --isolation=hy", "--isolation=hyperv"},
 		{"winmirror check a --for win11-25", "win11-25h2"},
+		{"winmirror audit --format sa", "sarif"},
+		{"winmirror check --format j", "json"}, // and not junit
 		{"winmirror completion po", "powershell"},
 		{"winmirror check --nodes clu", "cluster.json"},
 	}

@@ -37,12 +37,19 @@ type invocation struct {
 	warned   map[string]bool // a sync file can cause the same warning for each image
 }
 
+// formatsOf returns the values that a command takes for --format.
+func formatsOf(command *cli.Command) []string {
+	if command.Name == "audit" {
+		return auditFormats
+	}
+	return []string{"text", "json"}
+}
+
 // action adapts a function that takes an invocation to urfave/cli.
-// otherFormats are those that the command prints beside text and json.
-func action(do func(*invocation) error, otherFormats ...string) cli.ActionFunc {
+func action(do func(*invocation) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		format := strings.ToLower(cmp.Or(c.String("format"), "text")) // serve's variable may be empty
-		if formats := append([]string{"text", "json"}, otherFormats...); !slices.Contains(formats, format) {
+		if formats := formatsOf(c.Command); !slices.Contains(formats, format) {
 			return fmt.Errorf("--format: %q is not a format; the formats are %s", c.String("format"), strings.Join(formats, ", "))
 		}
 		inv := &invocation{
