@@ -76,23 +76,12 @@ func originalsFirst(entries []*entry) []*entry {
 	}
 	return slices.SortedFunc(slices.Values(entries), func(a, b *entry) int {
 		return cmp.Or(
-			trueFirst(!a.knownClone, !b.knownClone),
+			ordered.TrueFirst(!a.knownClone, !b.knownClone),
 			cmp.Compare(a.desc.Digest.Hex, b.desc.Digest.Hex),
 			cmp.Compare(mismatch(a), mismatch(b)),
 			cmp.Compare(len(b.raw), len(a.raw)), // of duplicates, the one with most fields is kept
 			bytes.Compare(a.raw, b.raw))
 	})
-}
-
-// trueFirst orders true before false.
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // arrange returns the entries of a flat index in the order of [Assemble], without duplicates.

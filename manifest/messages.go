@@ -18,11 +18,7 @@ const maxListItems = 20
 
 // list joins the distinct items as in a sentence: "a, b and c".
 func list(items []string, conjunction string) string {
-	var distinct ordered.Groups[string, struct{}]
-	for _, item := range items {
-		distinct.Add(item, struct{}{})
-	}
-	items = distinct.Keys
+	items = ordered.Distinct(items)
 	if more := len(items) - maxListItems; more > 0 {
 		items = append(items[:maxListItems], fmt.Sprintf("%d more", more))
 	}

@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -38,9 +39,9 @@ func ChooseDockerChild(source Source, opts Options) (digest v1.Hash, warnings []
 	best := slices.MinFunc(children, func(a, b *child) int {
 		return cmp.Or(
 			cmp.Compare(len(failing[a]), len(failing[b])),
-			trueFirst(a.architecture == "amd64", b.architecture == "amd64"),
+			ordered.TrueFirst(a.architecture == "amd64", b.architecture == "amd64"),
 			b.real.Compare(a.real),
-			trueFirst(!a.isClone, !b.isClone))
+			ordered.TrueFirst(!a.isClone, !b.isClone))
 	})
 	if len(failing[best]) == 0 {
 		return best.desc.Digest, nil, nil

@@ -6,6 +6,7 @@ import (
 
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -123,6 +124,6 @@ func bestFor(host platform.Build, isolation platform.Isolation, candidates []*ch
 		if isolation == platform.HostProcess {
 			order = cmp.Compare(fit(a, platform.Process), fit(b, platform.Process))
 		}
-		return cmp.Or(order, cmp.Compare(buildOf(a), buildOf(b)), trueFirst(a.builtOnClone(), b.builtOnClone()), a.version.Compare(b.version))
+		return cmp.Or(order, cmp.Compare(buildOf(a), buildOf(b)), ordered.TrueFirst(a.builtOnClone(), b.builtOnClone()), a.version.Compare(b.version))
 	})
 }

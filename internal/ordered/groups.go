@@ -1,7 +1,10 @@
-// Package ordered has a collection that keeps the order in which it was filled, so that messages are the same in every run.
+// Package ordered keeps values in a fixed order, so that results and messages are the same in every run.
 package ordered
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Groups collects values under keys. The zero value is empty and ready to use.
 type Groups[K comparable, V any] struct {
@@ -30,4 +33,25 @@ func (g *Groups[K, V]) All() iter.Seq2[K, []V] {
 			}
 		}
 	}
+}
+
+// Distinct returns each value once, in the order of first appearance.
+func Distinct[T comparable](values []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Clone(values), func(value T) bool {
+		repeated := seen[value]
+		seen[value] = true
+		return repeated
+	})
+}
+
+// TrueFirst is a comparison that sorts true before false.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

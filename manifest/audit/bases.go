@@ -71,7 +71,7 @@ func (r *reporter) warnOfBases() {
 // someOf names the first few images.
 func someOf(images []string) string {
 	const maxNamed = 10
-	images = distinct(images)
+	images = sortedSet(images)
 	if len(images) > maxNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(images[:maxNamed], ", "), len(images)-maxNamed)
 	}

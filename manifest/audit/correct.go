@@ -82,7 +82,7 @@ func (a *auditor) try(img *image, source manifest.Source, opts manifest.Options,
 			}
 		}
 	}
-	t.correction.Gains = distinct(t.correction.Gains)
+	t.correction.Gains = sortedSet(t.correction.Gains)
 	t.score = append(img.servedNeeds(t.verdicts), -img.changedHyperVBuilds(t.verdicts))
 	if mirror != nil {
 		lost, err := mirror.lostIn(result)
@@ -100,7 +100,7 @@ func (a *auditor) try(img *image, source manifest.Source, opts manifest.Options,
 			t.lost = append(t.lost, a.machines[n.machine].Build)
 		}
 	}
-	t.lost = distinct(t.lost)
+	t.lost = sortedSet(t.lost)
 	return t, nil
 }
 
@@ -220,13 +220,13 @@ func (img *image) candidates(source manifest.Source, mirror *mirrorBuilds) ([]ma
 
 // hostsOf returns one host for each distinct build, in order.
 func hostsOf(builds []platform.Build) (hosts []platform.Host) {
-	for _, build := range distinct(builds) {
+	for _, build := range sortedSet(builds) {
 		hosts = append(hosts, platform.Host{Build: build})
 	}
 	return hosts
 }
 
-// distinct returns each value once, in order.
-func distinct[T cmp.Ordered](values []T) []T {
+// sortedSet returns each value once, sorted.
+func sortedSet[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

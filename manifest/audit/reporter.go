@@ -79,8 +79,8 @@ func (a *auditor) report(inventory kube.Inventory) *Report {
 	r.listCorrections(judged)
 	r.listBases(judged)
 	r.warnOfUncomparedImages(judged)
-	r.out.OnNodes = distinct(r.out.OnNodes)
-	r.out.Warnings = append(distinct(r.out.Warnings), r.exceptions.warnings()...)
+	r.out.OnNodes = sortedSet(r.out.OnNodes)
+	r.out.Warnings = append(sortedSet(r.out.Warnings), r.exceptions.warnings()...)
 	return &r.out
 }
 
@@ -106,7 +106,7 @@ func (r *reporter) share(p Problem) *Problem {
 		return &p
 	}
 	// Nodes of several builds may fail for one reason.
-	shared.BaseTags = distinct(slices.Concat(shared.BaseTags, p.BaseTags))
+	shared.BaseTags = sortedSet(slices.Concat(shared.BaseTags, p.BaseTags))
 	return shared
 }
 
@@ -173,7 +173,7 @@ func (r *reporter) listCorrections(images []*image) {
 			r.out.Registries = append(r.out.Registries, img.registry)
 		}
 	}
-	r.out.Registries = distinct(r.out.Registries)
+	r.out.Registries = sortedSet(r.out.Registries)
 }
 
 // correctionOf returns nil for an image that needs no copy in the mirror, or that an exception says to leave alone.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/winmirror/winmirror/internal/hostlist"
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/registry"
@@ -153,7 +154,7 @@ func (r Rules) Check() error {
 func (r Rules) parse() (settings, error) {
 	var s settings
 	for _, key := range RuleKeys {
-		for _, value := range distinct(r[key.Name]) {
+		for _, value := range ordered.Distinct(r[key.Name]) {
 			if err := key.apply(&s, value); err != nil {
 				return settings{}, fmt.Errorf("--%s: %w", key.Name, err)
 			}
@@ -207,7 +208,7 @@ func (f *Files) Resolve(rules Rules) (Resolved, error) {
 	}
 	out := Resolved{
 		Options: s.Options, Referrers: s.referrers, Overwrite: s.overwrite, SkipForeignLayers: s.skipForeign,
-		Runtimes: distinct(s.runtimes), Upgrades: s.upgrades,
+		Runtimes: ordered.Distinct(s.runtimes), Upgrades: s.upgrades,
 	}
 	out.Options.Hosts = nil
 	for _, host := range s.Hosts {
@@ -233,18 +234,9 @@ func (f *Files) Resolve(rules Rules) (Resolved, error) {
 	for _, node := range allNodes {
 		out.NodeNames = append(out.NodeNames, node.Node)
 	}
-	out.NodeNames = distinct(out.NodeNames)
+	out.NodeNames = ordered.Distinct(out.NodeNames)
 	merged := platform.MergeHosts(allNodes)
 	out.Options.Hosts = append(out.Options.Hosts, platform.MergeHosts(append(merged, hostlist.Upgraded(merged, out.Upgrades)...))...)
 	out.Warnings = append(out.Warnings, unusedUpgrades(merged, out.Upgrades)...)
 	return out, out.Options.Validate()
-}
-
-func distinct[T comparable](values []T) []T {
-	seen := map[T]bool{}
-	return slices.DeleteFunc(slices.Clone(values), func(value T) bool {
-		repeated := seen[value]
-		seen[value] = true
-		return repeated
-	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/registry"
@@ -103,7 +104,7 @@ func unknownBuilds(opts manifest.Options, upgrades []platform.Upgrade) (warnings
 		builds = append(builds, upgrade.Build)
 	}
 	known := platform.Releases()
-	for _, build := range distinct(builds) {
+	for _, build := range ordered.Distinct(builds) {
 		if build != 0 && build.Product() == "" && build < known[len(known)-1].Build {
 			warnings = append(warnings, fmt.Sprintf("%s is not a build of Windows that winmirror knows; check it for a typo", build))
 		}

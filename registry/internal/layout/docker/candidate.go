@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 )
@@ -24,22 +25,12 @@ func (c Candidate) isRelabelled() bool { return c.Platform.OSVersion != c.Real.S
 func DefaultChild(candidates []Candidate) Candidate {
 	return slices.MinFunc(candidates, func(a, b Candidate) int {
 		return cmp.Or(
-			trueFirst(a.Platform.OS == "windows", b.Platform.OS == "windows"),
+			ordered.TrueFirst(a.Platform.OS == "windows", b.Platform.OS == "windows"),
 			b.Real.Compare(a.Real),
-			trueFirst(!a.isRelabelled(), !b.isRelabelled()), // a clone has the same files, and Docker refuses a label above the host's build
-			trueFirst(a.Platform.Architecture == "amd64", b.Platform.Architecture == "amd64"),
+			ordered.TrueFirst(!a.isRelabelled(), !b.isRelabelled()), // a clone has the same files, and Docker refuses a label above the host's build
+			ordered.TrueFirst(a.Platform.Architecture == "amd64", b.Platform.Architecture == "amd64"),
 		)
 	})
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // NewCandidate reads a manifest. It returns false for one that the format cannot describe, such as an artifact.
