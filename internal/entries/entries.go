@@ -28,9 +28,12 @@ func Filters(entries []v1.Descriptor) (filters []platform.Filter) {
 		if version, err := platform.ParseOSVersion(p.OSVersion); err == nil && strings.EqualFold(p.OS, "windows") {
 			filter.Build = version.Build
 		}
+		// Parsing the filter's text shows whether a user could write it, and normalises its names.
 		filter, err := platform.ParseFilter(filter.String())
-		if err == nil && !slices.Contains(filters, filter) &&
-			filter.Match(specs.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion}) {
+		if err != nil || slices.Contains(filters, filter) {
+			continue
+		}
+		if filter.Match(specs.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion}) {
 			filters = append(filters, filter)
 		}
 	}

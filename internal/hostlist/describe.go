@@ -20,15 +20,19 @@ const maxNodeNames = 20
 // amd64, and the runtimes where every known runtime is included. Hosts with
 // Upgrade set get strings of their own, which end in "after the upgrade".
 func Describe(hosts ...platform.Host) []string {
+	// A suffix is the text that follows the builds in a line, such as " on containerd 1.6.14".
+	type buildInLine struct{ suffix, build string }
 	var suffixes []string
-	builds, nodes := map[string][]string{}, map[[2]string][]string{} // by suffix, and by suffix and build
+	builds := map[string][]string{} // by suffix
+	nodes := map[buildInLine][]string{}
 	for _, h := range describeEachNode(hosts) {
 		build := strings.TrimSuffix(h.build.String()+"/"+h.architecture, "/amd64")
 		if builds[h.suffix] == nil {
 			suffixes = append(suffixes, h.suffix)
 		}
 		builds[h.suffix] = append(builds[h.suffix], build)
-		if key := [2]string{h.suffix, build}; h.node != "" {
+		if h.node != "" {
+			key := buildInLine{h.suffix, build}
 			nodes[key] = append(nodes[key], h.node)
 		}
 	}
@@ -37,7 +41,7 @@ func Describe(hosts ...platform.Host) []string {
 	for i, suffix := range suffixes {
 		names := slices.Compact(builds[suffix])
 		for j, build := range names {
-			names[j] += nodeList(nodes[[2]string{suffix, build}])
+			names[j] += nodeList(nodes[buildInLine{suffix, build}])
 		}
 		lines[i] = strings.Join(names, ", ") + suffix
 	}
@@ -63,7 +67,8 @@ func describeEachNode(hosts []platform.Host) []describedNode {
 		runtimes []platform.Runtime
 		text     func() string
 	}
-	all, sets := platform.Runtimes(), map[nodeKey]*runtimeSet{}
+	sets := map[nodeKey]*runtimeSet{}
+	all := platform.Runtimes()
 	allText := platform.DescribeRuntimes(all...)
 	extend := func(set *runtimeSet, runtimes []platform.Runtime) *runtimeSet {
 		if len(runtimes) == 0 {
@@ -100,7 +105,11 @@ func describeEachNode(hosts []platform.Host) []describedNode {
 		nodes = append(nodes, describedNode{key, suffix})
 	}
 	slices.SortFunc(nodes, func(a, b describedNode) int {
-		return cmp.Or(cmp.Compare(a.build, b.build), cmp.Compare(a.architecture, b.architecture), cmp.Compare(a.node, b.node), cmp.Compare(a.suffix, b.suffix))
+		return cmp.Or(
+			cmp.Compare(a.build, b.build),
+			cmp.Compare(a.architecture, b.architecture),
+			cmp.Compare(a.node, b.node),
+			cmp.Compare(a.suffix, b.suffix))
 	})
 	return nodes
 }

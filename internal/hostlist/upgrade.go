@@ -15,21 +15,26 @@ import (
 func Upgraded(hosts []platform.Host, upgrades []platform.Upgrade) []platform.Host {
 	var upgraded []platform.Host
 	for _, host := range hosts {
-		builds, runtimeSets := []platform.Build{host.Build}, [][]platform.Runtime{host.Runtimes}
+		builds := []platform.Build{host.Build}
+		runtimeSets := [][]platform.Runtime{host.Runtimes}
 		for _, u := range upgrades {
 			if u.Build > host.Build && !slices.Contains(builds, u.Build) {
 				builds = append(builds, u.Build)
 			}
-			if len(u.Runtimes) > 0 && !slices.ContainsFunc(runtimeSets, func(set []platform.Runtime) bool { return slices.Equal(set, u.Runtimes) }) {
+			sameRuntimes := func(set []platform.Runtime) bool { return slices.Equal(set, u.Runtimes) }
+			if len(u.Runtimes) > 0 && !slices.ContainsFunc(runtimeSets, sameRuntimes) {
 				runtimeSets = append(runtimeSets, u.Runtimes)
 			}
 		}
 		for i, build := range builds {
 			for j, runtimes := range runtimeSets {
-				if i > 0 || j > 0 {
-					host.Build, host.Runtimes, host.Upgrade = build, runtimes, true
-					upgraded = append(upgraded, host)
+				if i == 0 && j == 0 {
+					continue // This pair is the host as it is now.
 				}
+				host.Build = build
+				host.Runtimes = runtimes
+				host.Upgrade = true
+				upgraded = append(upgraded, host)
 			}
 		}
 	}

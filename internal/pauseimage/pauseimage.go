@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// eksPause cannot be pulled (awslabs/amazon-eks-ami#1632).
+// eksPause is a part of the machine image of EKS nodes, and cannot be pulled from any registry.
 const eksPause = "amazonaws.com/eks/pause-windows"
 
 // IsBuiltIn reports whether the image is a part of a node's machine image, and in no registry.
@@ -15,8 +15,9 @@ func IsBuiltIn(image string) bool {
 	return image == eksPause || strings.HasPrefix(image, eksPause+":") || strings.HasPrefix(image, eksPause+"@")
 }
 
-// defaults has the defaults on Windows, by product and release. A row holds until the next one of its product.
-// RKE2 and K3s change the image in a patch of each maintained minor version, so their rows go back and forth.
+// defaults has the default pause images on Windows, by product and release. A row applies from its
+// release until the next row of the same product. RKE2 and K3s change the image in a patch release of
+// each maintained minor version, so their rows alternate between the old image and the new one.
 var defaults = []struct{ product, from, image string }{
 	{"containerd", "0.0", "k8s.gcr.io/pause:3.5"},
 	{"containerd", "1.5.14", "registry.k8s.io/pause:3.5"},
@@ -40,7 +41,7 @@ var defaults = []struct{ product, from, image string }{
 	{"rke2", "1.36", "rancher/mirrored-pause:3.6"},
 	{"rke2", "1.36.3", "rancher/mirrored-pause:3.10.2"},
 
-	// These are the first releases after the change in k3s-io/k3s#14384.
+	// The rows for 3.10.2 name the first release of each minor version after K3s changed its default.
 	{"k3s", "0.0", "rancher/mirrored-pause:3.6"},
 	{"k3s", "1.33.13+k3s2", "rancher/mirrored-pause:3.10.2"},
 	{"k3s", "1.34", "rancher/mirrored-pause:3.6"},
@@ -65,7 +66,8 @@ func Default(product, release string) (image string) {
 	return image
 }
 
-// isAtLeast compares two releases. A release that does not show its revision counts as the newest one.
+// isAtLeast reports whether release is equal to from, or later. A revision follows the plus
+// sign, as in 1.33.13+rke2r2. A release without a revision counts as the newest revision.
 func isAtLeast(release, from string) bool {
 	parsed, err := version.ParseGeneric(release)
 	if err != nil {

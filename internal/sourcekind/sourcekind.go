@@ -12,8 +12,8 @@ type DockerArchive interface {
 }
 
 // Sparse is a source whose children are fetched when a client asks for them, as in a pull-through
-// mirror. A rewrite does not read its children for other systems, so they may be missing.
-// They stay as they are, and are among the Blobs of their index.
+// mirror. A rewrite does not read the children that are for other systems than Windows, so they
+// may be missing. Their entries stay unchanged, and are listed in the Blobs of their index's Node.
 type Sparse interface {
 	IsSparse()
 }
