@@ -104,8 +104,9 @@ func Releases() []Release {
 	return all
 }
 
-// buildNamed looks up a lower-case name. A half-year alone, such as "24h2",
-// is accepted if only one product has it. It returns zero for an unknown name.
+// buildNamed looks up a lower-case name. A half-year alone, such as "24h2", is accepted
+// if only one product has it. It returns zero for an unknown name. Its only error
+// is for a half-year that several products have.
 func buildNamed(name string) (Build, error) {
 	var (
 		found   Build
@@ -126,4 +127,10 @@ func buildNamed(name string) (Build, error) {
 		return 0, fmt.Errorf("%q is ambiguous: write %s", strings.ToUpper(name), strings.Join(choices, " or "))
 	}
 	return found, nil
+}
+
+// isAmbiguous reports whether a lower-case name is a half-year that several products have.
+func isAmbiguous(name string) bool {
+	_, err := buildNamed(name)
+	return err != nil
 }

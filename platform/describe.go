@@ -17,10 +17,12 @@ func DescribeRuntimes(runtimes ...Runtime) []string {
 	var ranges []string
 	for i := 0; i < len(sorted); {
 		joined := sorted[i]
-		for ; i < len(sorted) && sorted[i].name() == joined.name() && !joined.until.before(sorted[i].from); i++ {
+		touches := func(next Runtime) bool { return next.name() == joined.name() && !joined.until.before(next.from) }
+		for i < len(sorted) && touches(sorted[i]) {
 			if joined.until.before(sorted[i].until) {
 				joined.until = sorted[i].until
 			}
+			i++
 		}
 		ranges = append(ranges, joined.describe())
 	}

@@ -6,8 +6,8 @@
 //   - The runtime picks a child of the index by its os.version label.
 //     [Runtime.Pick] answers that. When it finds none, the pull fails with
 //     "no match for platform in manifest".
-//   - Windows then starts the child, or not, by the build it was really made
-//     for. [Isolation.Starts] answers that. A failure reads 0xc0370101.
+//   - Windows then decides whether the child starts, by the build that it was really
+//     made for. [Isolation.Starts] answers that. A failure has the code 0xc0370101.
 //
 // Relabelling changes only the first answer.
 //

@@ -32,17 +32,24 @@ var filterSyntax = regexp.MustCompile(`^([a-z0-9]+)(?:\(([^()]+)\))?(?:/([\w-]+)
 // writes it, windows(10.0.20348)/amd64.
 func ParseFilter(s string) (Filter, error) {
 	match := filterSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
-	if match == nil || (match[2] != "" && match[5] != "") || slices.Contains([]string{"amd64", "arm64", "arm", "386"}, match[1]) {
-		return Filter{}, fmt.Errorf("%q is not a platform: write it like windows, linux/arm64 or windows/amd64:10.0.20348", s)
+	if match == nil {
+		return Filter{}, notAPlatform(s)
 	}
 	filter := Filter{OS: match[1], Architecture: match[3], Variant: match[4]}
+	inBrackets, afterColon := match[2], match[5]
+	twoBuilds := inBrackets != "" && afterColon != ""
+	startsWithArchitecture := slices.Contains([]string{"amd64", "arm64", "arm", "386"}, filter.OS)
+	if twoBuilds || startsWithArchitecture {
+		return Filter{}, notAPlatform(s)
+	}
 	if filter.Variant == "" && filter.Architecture != "" {
-		// x86_64 is amd64 and armhf is arm/v7; but plain arm matches every variant.
+		// Only an alias is normalised: x86_64 becomes amd64, and armhf becomes arm/v7.
+		// Plain arm stays without a variant, so that it matches every variant.
 		if p := platforms.Normalize(specs.Platform{OS: filter.OS, Architecture: filter.Architecture}); p.Architecture != filter.Architecture {
 			filter.Architecture, filter.Variant = p.Architecture, p.Variant
 		}
 	}
-	if build := cmp.Or(match[2], match[5]); build != "" {
+	if build := cmp.Or(inBrackets, afterColon); build != "" {
 		if filter.OS != windows {
 			return Filter{}, fmt.Errorf("platform %q: only windows has builds", s)
 		}
@@ -53,6 +60,10 @@ func ParseFilter(s string) (Filter, error) {
 		filter.Build = v.Build
 	}
 	return filter, nil
+}
+
+func notAPlatform(s string) error {
+	return fmt.Errorf("%q is not a platform: write it like windows, linux/arm64 or windows/amd64:10.0.20348", s)
 }
 
 // Match reports whether the filter selects p. Other spellings of an

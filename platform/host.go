@@ -51,14 +51,18 @@ func MergeHosts(hosts []Host) []Host {
 		name     string
 	}
 	var merged []Host
-	positions, seen := map[key]int{}, map[member]bool{}
+	positions := map[key]int{}
+	seen := map[member]bool{}
 	for _, host := range hosts {
 		names := host.NodeNames()
-		k := key{host.Build, host.Architecture, runtimesKey(host.Runtimes), host.Group, host.Upgrade, names[0] != ""}
+		isNode := names[0] != ""
+		k := key{host.Build, host.Architecture, runtimesKey(host.Runtimes), host.Group, host.Upgrade, isNode}
 		at, ok := positions[k]
 		if !ok {
-			at, positions[k] = len(merged), len(merged)
-			host.Node, host.Nodes = names[0], nil
+			at = len(merged)
+			positions[k] = at
+			host.Node = names[0]
+			host.Nodes = nil
 			merged = append(merged, host)
 		}
 		for _, name := range names {
@@ -83,10 +87,12 @@ func runtimesKey(runtimes []Runtime) string {
 // ParseHosts reads one build as [ParseVersion] does, or "win11", which stands
 // for every Windows 11 build in [Releases].
 func ParseHosts(s string) ([]Host, error) {
-	if !strings.EqualFold(strings.TrimSpace(s), windows11) {
+	text := strings.TrimSpace(s)
+	if !strings.EqualFold(text, windows11) {
 		v, err := ParseVersion(s)
 		if err != nil {
-			if _, ambiguous := buildNamed(strings.ToLower(strings.TrimSpace(s))); ambiguous == nil {
+			// The error for an ambiguous name lists the choices already.
+			if !isAmbiguous(strings.ToLower(text)) {
 				err = fmt.Errorf("%w, or %s for every Windows 11", err, windows11)
 			}
 			return nil, err

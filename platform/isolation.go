@@ -84,8 +84,8 @@ var startMatrix = []struct {
 	}, Unknown},
 }
 
-// Starts says whether an image that was really made for the build image
-// starts on host: [OK], [WontStart] or [Unknown].
+// Starts says whether an image starts on a host: [OK], [WontStart] or [Unknown].
+// image is the build that the image was really made for, whatever its label says.
 func (i Isolation) Starts(host, image Build) Verdict {
 	for _, row := range startMatrix {
 		if row.isolation == i && row.applies(host, image) {
@@ -95,6 +95,8 @@ func (i Isolation) Starts(host, image Build) Verdict {
 	return WontStart
 }
 
+// stableABI reports whether the image has the host's build, or an older one that the host can
+// run. Windows keeps its kernel interface (ABI) stable from Server 2022 on.
 func stableABI(host, image Build) bool {
 	return image == host || (server2022 <= image && image <= host)
 }

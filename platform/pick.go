@@ -26,6 +26,7 @@ func (r Runtime) Pick(host Build, architecture string, entries []*specs.Platform
 				noPlatform = i
 			}
 		case !r.considers(want, *entry) || !rule.accept.test(host, *entry):
+			continue
 		case best < 0 || rule.order.before(host, entry, entries[best]):
 			best = i
 		}
@@ -41,18 +42,18 @@ func (r Runtime) considers(host, entry specs.Platform) bool {
 	if !strings.EqualFold(entry.OS, windows) {
 		return false
 	}
-	if r.name() == docker { // which neither normalises names nor reads variants
+	if r.name() == docker { // Docker neither normalises names nor reads variants.
 		return entry.Architecture == host.Architecture
 	}
 	if entry.Architecture == host.Architecture && entry.Variant == "" && host.Variant == "" {
-		return true // the usual case, without the cost of Normalize
+		return true // This is the usual case, and it avoids the cost of Normalize.
 	}
 	entry = platforms.Normalize(specs.Platform{OS: windows, Architecture: entry.Architecture, Variant: entry.Variant})
 	return entry.Architecture == host.Architecture && entry.Variant == host.Variant
 }
 
-// PullsSingle reports whether the runtime pulls a tag that points directly at
-// one Windows manifest, whose config names the build image. No runtime matches
+// PullsSingle reports whether the runtime pulls a tag that points directly at one
+// Windows manifest. image is the build in that manifest's config. No runtime matches
 // such a tag against the host, but Docker's classic store refuses a newer build.
 func (r Runtime) PullsSingle(host, image Build) bool {
 	return r.name() != docker || image <= host

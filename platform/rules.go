@@ -2,6 +2,7 @@ package platform
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,9 +59,9 @@ var (
 		return entry.OSVersion == "" || prefixOnly.test(host, entry)
 	}}
 	abi = acceptance{"the stable ABI, or no os.version", func(host Build, entry specs.Platform) bool {
-		return entry.OSVersion == "" || strings.HasPrefix(entry.OSVersion, majorMinor) && stableABI(host, labelBuild(entry))
+		return entry.OSVersion == "" || (strings.HasPrefix(entry.OSVersion, majorMinor) && stableABI(host, labelBuild(entry)))
 	}}
-	// moby/moby#53397
+	// In these releases, a host that is newer than Server 2025 refuses a Server 2022 image, although Windows can start it.
 	narrowABI = acceptance{"the stable ABI, but nothing below 26100 on a host above it; or no os.version", func(host Build, entry specs.Platform) bool {
 		return abi.test(host, entry) && (entry.OSVersion == "" || host <= server2025 || labelBuild(entry) >= server2025)
 	}}
@@ -73,7 +74,7 @@ var (
 		}).Match(entry)
 	}}
 	notNewer = acceptance{"any build up to the host's, or no os.version", func(host Build, entry specs.Platform) bool {
-		return labelNumber(entry, 2) <= int(host)
+		return labelNumber(entry, buildPart) <= int(host)
 	}}
 )
 
@@ -88,7 +89,7 @@ var (
 		return false
 	}}
 	byRevision = ordering{"the highest revision, whatever its build", func(_ Build, a, b *specs.Platform) bool {
-		return labelNumber(*a, 3) > labelNumber(*b, 3)
+		return labelNumber(*a, revisionPart) > labelNumber(*b, revisionPart)
 	}}
 	byText = ordering{"the os.version that sorts last as text", func(_ Build, a, b *specs.Platform) bool {
 		return cmp.Less(b.OSVersion, a.OSVersion)
@@ -100,6 +101,12 @@ var (
 		own := majorMinor + host.String() + "."
 		return strings.HasPrefix(a.OSVersion, own) && !strings.HasPrefix(b.OSVersion, own)
 	}}
+)
+
+// The positions of the parts of an os.version, 10.0.BUILD.REVISION.
+const (
+	buildPart    = 2
+	revisionPart = 3
 )
 
 // labelNumber reads one dotted part of an os.version as leniently as the
@@ -117,8 +124,9 @@ func labelNumber(entry specs.Platform, part int) int {
 	return n
 }
 
+// labelBuild returns the build in an os.version, or zero if that number does not fit in a Build.
 func labelBuild(entry specs.Platform) Build {
-	if n := labelNumber(entry, 2); n == int(Build(n)) {
+	if n := labelNumber(entry, buildPart); 0 <= n && n <= math.MaxUint16 {
 		return Build(n)
 	}
 	return 0

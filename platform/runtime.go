@@ -33,8 +33,8 @@ func (r runtimeVersion) previous() string {
 // pick in the same way. Get one from [Runtimes] or [ParseRuntimes]: the zero value is
 // not valid. Runtimes can be compared with ==, and stored as text.
 type Runtime struct {
-	row         int // in rules
-	from, until runtimeVersion
+	row         int            // the position of its rule in rules
+	from, until runtimeVersion // The range includes from, and ends just before until.
 }
 
 // Runtimes returns one Runtime for each known way of picking a child. The
@@ -108,7 +108,7 @@ func (r Runtime) String() string {
 }
 
 // RunsHyperVPods reports whether Kubernetes can ask the runtime for Hyper-V
-// isolation. containerd gained that in 1.7 (containerd/containerd#6862).
+// isolation. containerd gained that in 1.7.
 func (r Runtime) RunsHyperVPods() bool {
 	return r.name() != containerd || !r.from.before(runtimeVersion{1, 7, 0})
 }

@@ -44,13 +44,14 @@ func (r *Runtime) UnmarshalText(text []byte) error {
 // parseRange reads a text that matches rangeSyntax.
 func parseRange(s string) ([]Runtime, error) {
 	match := rangeSyntax.FindStringSubmatch(s)
-	from, until := releaseRange(strings.Split(match[2], "."))
-	if match[3] != "" {
+	name, first, plus, last := match[1], match[2], match[3], match[4]
+	from, until := releaseRange(strings.Split(first, "."))
+	if plus != "" {
 		until = unbounded
-	} else if match[4] != "" {
-		_, until = releaseRange(strings.Split(strings.TrimSuffix(match[4], ".x"), "."))
+	} else if last != "" {
+		_, until = releaseRange(strings.Split(strings.TrimSuffix(last, ".x"), "."))
 	}
-	return runtimesIn(s, match[1], from, until)
+	return runtimesIn(s, name, from, until)
 }
 
 // releaseRange returns the releases that a whole or partial version covers.

@@ -21,7 +21,8 @@ func ParseUpgrade(s string) (Upgrade, error) {
 		return Upgrade{Runtimes: runtimes}, err
 	}
 	v, err := ParseVersion(s)
-	if _, ambiguous := buildNamed(text); err != nil && ambiguous == nil && text != windows11 {
+	// The errors for an ambiguous name and for "win11" are kept, because they say what to write instead.
+	if err != nil && !isAmbiguous(text) && text != windows11 {
 		err = fmt.Errorf("%q is neither a Windows build nor a runtime: write it like win11-25h2, 26200 or containerd:2.2", s)
 	}
 	return Upgrade{Build: v.Build}, err
