@@ -22,7 +22,7 @@ import (
 const (
 	otherSystems = iota
 	labelledWindows
-	unlabelledWindows // every host accepts these, so they would hide the labelled ones
+	unlabelledWindows // Most runtimes accept these on any build, so they would hide the labelled ones if they came first.
 	clones
 	withoutPlatform
 	attestations
@@ -44,9 +44,11 @@ func (c *child) section() int {
 	return labelledWindows
 }
 
-// slot names what an entry is for. A runtime cannot choose between two images in one slot.
+// slot names the platform and the Windows build that an entry is for. A runtime cannot
+// choose between two images in one slot. An entry without a whole platform has no slot.
 func (c *child) slot() string {
-	if c.listed == nil || c.listed.OS == "" || c.listed.Architecture == "" { // Normalize would use the local OS
+	// Normalize would fill a missing value from the local machine.
+	if c.listed == nil || c.listed.OS == "" || c.listed.Architecture == "" {
 		return ""
 	}
 	p := platforms.Normalize(*c.listed)
@@ -63,11 +65,11 @@ func (c *child) slot() string {
 	return slot.String()
 }
 
-// originalsFirst sorts entries so that their order no longer depends on the
-// sources', and so that of the entries for one digest, the one that
-// markIndexOnlyClones takes for the original has the config's build.
+// originalsFirst sorts entries into an order that does not depend on the order of the sources.
+// markIndexOnlyClones takes the first entry for a digest as the original, so
+// the entry whose build agrees with its config goes before the others for that digest.
 func originalsFirst(entries []*entry) []*entry {
-	mismatch := func(e *entry) int {
+	buildOrder := func(e *entry) int {
 		listed := versionOf(e.platform().OSVersion).Build
 		if e.config != nil && listed == versionOf(e.config.platform.OSVersion).Build {
 			return -1
@@ -78,8 +80,8 @@ func originalsFirst(entries []*entry) []*entry {
 		return cmp.Or(
 			ordered.TrueFirst(!a.knownClone, !b.knownClone),
 			cmp.Compare(a.desc.Digest.Hex, b.desc.Digest.Hex),
-			cmp.Compare(mismatch(a), mismatch(b)),
-			cmp.Compare(len(b.raw), len(a.raw)), // of duplicates, the one with most fields is kept
+			cmp.Compare(buildOrder(a), buildOrder(b)),
+			cmp.Compare(len(b.raw), len(a.raw)), // The longest duplicate goes first, so arrange keeps its extra fields.
 			bytes.Compare(a.raw, b.raw))
 	})
 }
@@ -91,11 +93,13 @@ func arrange(entries []*entry) []*entry {
 		slot            string
 		digest, attests v1.Hash
 	}
-	seen, slots := map[identity]bool{}, map[*child]string{}
-	children := slices.DeleteFunc(newChildTree(&entry{node: index}).all[1:], func(c *child) bool {
+	seen := map[identity]bool{}
+	slots := map[*child]string{}
+	children := slices.DeleteFunc(newChildTree(&entry{node: index}).belowRoot(), func(c *child) bool {
 		id := identity{c.slot(), c.desc.Digest, c.attests()}
 		duplicate := seen[id]
-		seen[id], slots[c] = true, id.slot
+		seen[id] = true
+		slots[c] = id.slot
 		return duplicate
 	})
 	slices.SortStableFunc(children, func(a, b *child) int {
@@ -134,7 +138,8 @@ func (r *rewriter) rearrange() error {
 
 // replaceClones drops each clone whose slot also has an image that was made for that build.
 func (r *rewriter) replaceClones() error {
-	children, native := r.tree().all[1:], map[string]bool{}
+	children := r.tree().belowRoot()
+	native := map[string]bool{}
 	for _, c := range children {
 		if !c.isWindows() || c.isClone || c.wrongPlatform || c.real.Build == 0 {
 			continue
@@ -154,24 +159,28 @@ func (r *rewriter) replaceClones() error {
 		return nil
 	}
 	after, err := r.root.replacing(replaced)
-	if err == nil {
-		_, err = r.replaceRoot(after)
+	if err != nil {
+		return err
 	}
+	_, err = r.replaceRoot(after)
 	return err
 }
 
 // refuseConflicts refuses different images in one slot.
 func (r *rewriter) refuseConflicts(tree *childTree) {
 	var bySlot ordered.Groups[string, string]
-	for _, c := range tree.all[1:] {
-		// A clone that was corrected back to its real build only repeats its original.
-		if slot := c.slot(); slot != "" && !c.isAttestation() && (!c.isClone || c.listedBuild() != c.real.Build) {
-			image := c.desc.Digest.String()
-			if c.sourceName != "" {
-				image += " in " + c.sourceName
-			}
-			bySlot.Add(slot, image)
+	for _, c := range tree.belowRoot() {
+		slot := c.slot()
+		// A clone whose label was corrected to its real build only repeats its original.
+		repeatsOriginal := c.isClone && c.listedBuild() == c.real.Build
+		if slot == "" || c.isAttestation() || repeatsOriginal {
+			continue
 		}
+		image := c.desc.Digest.String()
+		if c.sourceName != "" {
+			image += " in " + c.sourceName
+		}
+		bySlot.Add(slot, image)
 	}
 	for slot, images := range bySlot.All() {
 		if len(images) > 1 {
@@ -180,7 +189,7 @@ func (r *rewriter) refuseConflicts(tree *childTree) {
 	}
 }
 
-// newIndex returns an index of the entries. It has the other fields of base, if that is not nil.
+// newIndex returns an index of the entries. If base is not nil, the index keeps the other fields of base.
 func newIndex(base *node, entries []*entry, annotations map[string]string) (*entry, error) {
 	if base == nil {
 		mediaType := types.DockerManifestList
@@ -212,7 +221,7 @@ func (n *node) withAnnotations(added map[string]string) (*node, error) {
 	if maps.Equal(merged, doc.Annotations) && n.desc.MediaType == types.OCIImageIndex {
 		return n, nil
 	}
-	raw, err := json.Marshal(merged) // sorted by key
+	raw, err := json.Marshal(merged) // Marshal sorts the keys, so the digest is the same in every run.
 	if err != nil {
 		return nil, err
 	}

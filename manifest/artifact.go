@@ -111,7 +111,7 @@ func (s *artifactStore) Config(desc v1.Descriptor) ([]byte, error) {
 func (s *artifactStore) remember(artifact Artifact, digest v1.Hash, raw []byte) {
 	n, err := parseNode(raw, "")
 	if err != nil {
-		return // the loader parses raw next, and reports it
+		return // The loader parses raw next, and reports the error.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

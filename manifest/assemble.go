@@ -75,7 +75,11 @@ func AssembleSources(sources []Source, opts AssembleOptions) (*Assembly, error) 
 		return nil, err
 	}
 	origins := originsOf(inputs)
-	root := exportTree(r.root, func(digest v1.Hash) bool { _, found := origins[digest]; return !found })
+	isNew := func(digest v1.Hash) bool {
+		_, found := origins[digest]
+		return !found
+	}
+	root := exportTree(r.root, isNew)
 	return &Assembly{root, r.finalPlan(), origins}, nil
 }
 
@@ -93,7 +97,9 @@ func (e *SourceError) Unwrap() error { return e.Err }
 type input struct {
 	loader *loader
 	root   *entry
-	leaves []*entry // root's entries at every depth, each with a platform if it has one
+	// leaves are the entries below root at every depth, or root itself if it is an image.
+	// An entry that had no platform has that of its config, if the config names one.
+	leaves []*entry
 }
 
 func assemble(sources []Source, opts AssembleOptions) (*rewriter, []input, error) {
@@ -112,7 +118,8 @@ func assemble(sources []Source, opts AssembleOptions) (*rewriter, []input, error
 	if err != nil {
 		return nil, nil, err
 	}
-	for i, name := range opts.Names[:min(len(opts.Names), len(inputs))] {
+	named := min(len(opts.Names), len(inputs))
+	for i, name := range opts.Names[:named] {
 		for _, e := range inputs[i].leaves {
 			e.sourceName = name
 		}
@@ -123,10 +130,11 @@ func assemble(sources []Source, opts AssembleOptions) (*rewriter, []input, error
 			r.soleImages[images[0].node.config.Digest] = true
 		}
 	}
-	one := !slices.ContainsFunc(inputs, func(in input) bool { return in.root.desc.Digest != inputs[0].root.desc.Digest })
+	first := inputs[0].root
+	oneSource := !slices.ContainsFunc(inputs, func(in input) bool { return in.root.desc.Digest != first.desc.Digest })
 	var base *node
-	if one && inputs[0].root.node.isIndex() {
-		base = inputs[0].root.node
+	if oneSource && first.node.isIndex() {
+		base = first.node
 	}
 
 	if r.root, err = join(inputs); err != nil {
@@ -141,7 +149,7 @@ func assemble(sources []Source, opts AssembleOptions) (*rewriter, []input, error
 	if err := eachInput(inputs, func(_ int, in *input) error { return in.readAll(kept) }); err != nil {
 		return nil, nil, err
 	}
-	if err := r.restoreLabels(one); err != nil {
+	if err := r.restoreLabels(oneSource); err != nil {
 		return nil, nil, err
 	}
 	if r.root, err = newIndex(base, arrange(r.root.node.entries), opts.Annotations); err != nil {
@@ -152,8 +160,8 @@ func assemble(sources []Source, opts AssembleOptions) (*rewriter, []input, error
 		return nil, nil, err
 	}
 	r.warnAboutForeignLayers()
-	if !one || r.root.desc.Digest != inputs[0].root.desc.Digest {
-		for _, c := range r.tree().all[1:] {
+	if !oneSource || r.root.desc.Digest != first.desc.Digest {
+		for _, c := range r.tree().belowRoot() {
 			r.plan.Entries = append(r.plan.Entries, c.export())
 		}
 	}
@@ -174,7 +182,7 @@ func eachInput(inputs []input, do func(int, *input) error) error {
 	return group.Wait()
 }
 
-// read loads what r's filter may keep, and flattens it.
+// read loads the entries of the source that r's filter may keep, and lists them in in.leaves.
 func (in *input) read(source Source, r *rewriter) (err error) {
 	in.loader = &loader{source: source, withConfigs: true}
 	if in.root, err = in.loader.root(r.mayKeep); err != nil {
@@ -189,7 +197,8 @@ func (in *input) read(source Source, r *rewriter) (err error) {
 			return fmt.Errorf("%w: the manifest has no image config that names an OS and an architecture", ErrInvalid)
 		}
 		if e.desc.Platform == nil && hasPlatform {
-			if e, err = e.withPlatform(); err == nil && r.opts.Isolation == platform.HostProcess {
+			e, err = e.withPlatform()
+			if err == nil && r.opts.Isolation == platform.HostProcess {
 				e, err = e.edited(rawjson.Delete("platform", "os.version"))
 			}
 			if err != nil {
@@ -207,7 +216,7 @@ func (in *input) read(source Source, r *rewriter) (err error) {
 // readAll loads the kept entries completely, and forgets the others.
 func (in *input) readAll(kept map[*entry]bool) error {
 	in.leaves = slices.DeleteFunc(in.leaves, func(e *entry) bool { return !kept[e] })
-	return in.loader.loadEach(in.leaves, 2, func(*entry) bool { return true })
+	return in.loader.loadEach(in.leaves, rootDepth+1, func(*entry) bool { return true })
 }
 
 // join lists the leaves of all inputs in a temporary index.
@@ -219,15 +228,18 @@ func join(inputs []input) (*entry, error) {
 	return newIndex(nil, originalsFirst(entries), nil)
 }
 
-// restoreLabels labels the entries that have lost their os.version, as those of
-// the indexes that buildx makes for single builds have. An entry is left alone
-// if it is the only one of its architecture, or if one published index has it as
-// the only unlabelled one: both are typical of HostProcess images.
+// restoreLabels gives entries back the os.version that they have lost. buildx, for
+// example, leaves it out when it makes an index for a single build.
+//
+// Two kinds of entry stay unlabelled, because both are typical of HostProcess images:
+// the only image of an architecture, and the only unlabelled image of an architecture
+// when there is only one source.
 func (r *rewriter) restoreLabels(oneSource bool) error {
 	if r.opts.Isolation == platform.HostProcess {
 		return nil
 	}
-	tree, labels := r.tree(), map[*entry]string{}
+	tree := r.tree()
+	labels := map[*entry]string{}
 	for architecture := range tree.windows {
 		images, unlabelled := map[v1.Hash]bool{}, map[v1.Hash]bool{}
 		for _, c := range tree.where(architecture, func(c *child) bool { return !c.isClone }) {
@@ -236,12 +248,12 @@ func (r *rewriter) restoreLabels(oneSource bool) error {
 				unlabelled[c.desc.Digest] = true
 			}
 		}
-		if len(images) < 2 || oneSource && len(unlabelled) < 2 {
+		if len(images) < 2 || (oneSource && len(unlabelled) < 2) {
 			continue
 		}
 		for _, c := range tree.where(architecture, func(c *child) bool { return !c.isClone && c.unlabelled() && c.real.Build != 0 }) {
 			labels[c.entry] = c.realLabel()
-			if unlabelled[c.desc.Digest] { // each image counts once
+			if unlabelled[c.desc.Digest] { // An image counts once, even if several entries list it.
 				delete(unlabelled, c.desc.Digest)
 				r.plan.Filled++
 			}
@@ -261,7 +273,8 @@ func originsOf(inputs []input) map[v1.Hash]int {
 			if e.node == nil || e.node.isIndex() || seen[e.desc.Digest] {
 				return
 			}
-			seen[e.desc.Digest], origins[e.node.config.Digest] = true, i
+			seen[e.desc.Digest] = true
+			origins[e.node.config.Digest] = i
 			for layer := range e.node.layers.all() {
 				if staysForeign(layer) {
 					foreign[layer.Digest] = i
@@ -274,7 +287,8 @@ func originsOf(inputs []input) map[v1.Hash]int {
 			e.walk(record)
 		}
 	}
-	for digest, i := range foreign { // an input that stores the layer is preferred
+	// An input that stores a layer is preferred to one that has only its URLs.
+	for digest, i := range foreign {
 		if _, stored := origins[digest]; !stored {
 			origins[digest] = i
 		}

@@ -28,14 +28,15 @@ type Finding struct {
 	Warning *Problem
 	// Builds is for [Finding.WithPause], and is set only under Hyper-V isolation.
 	// The first is the real build that the host gets, after the Fix if there is
-	// one. The rest are the image's other builds that start there, newest first.
+	// one. The rest are the image's other builds that start on the host, newest first.
 	Builds []platform.Build
 }
 
 // Check says, for each host and each of its runtimes, which child is picked
 // and whether it starts. It uses a child's real build, so a wrong label does
 // not change the answer. Where every host runs an original child, it reads only
-// the children that are picked. Otherwise it reads all that may be for Windows.
+// the children that are picked. Otherwise, and always under Hyper-V isolation, it
+// reads all that may be for Windows.
 //
 // For a large cluster, pass the hosts through [platform.MergeHosts] first.
 func Check(source Source, hosts []platform.Host, isolation platform.Isolation) ([]Finding, error) {
@@ -44,12 +45,14 @@ func Check(source Source, hosts []platform.Host, isolation platform.Isolation) (
 	}
 	hosts = slices.Clone(hosts)
 	var distinct []hostRuntime
-	known, total := map[hostRuntime]Finding{}, 0
+	known := map[hostRuntime]Finding{}
+	total := 0
 	for i := range hosts {
 		hosts[i].Architecture = normalArchitecture(cmp.Or(hosts[i].Architecture, "amd64"))
 		for _, h := range hostRuntimes(hosts[i]) {
 			if _, seen := known[h]; !seen {
-				known[h], distinct = Finding{}, append(distinct, h)
+				known[h] = Finding{}
+				distinct = append(distinct, h)
 			}
 			total++
 		}
@@ -60,12 +63,13 @@ func Check(source Source, hosts []platform.Host, isolation platform.Isolation) (
 	if err != nil {
 		return nil, err
 	}
-	image.rememberPicks() // each fix that is tried asks what every host picks from it
+	image.rememberPicks() // Every trial of a fix asks again what each host picks from this image.
 	c := checker{image: image, isolation: isolation, oldClones: image.oldClones()}
 	if archive, ok := source.(sourcekind.DockerArchive); ok {
 		c.dockerChild = new(archive.DockerChild())
 	}
-	var fixes *fixFinder // one at a time, because it holds rewritten images
+	// Only one fixFinder exists at a time, because each holds rewritten images in memory.
+	var fixes *fixFinder
 	for i, h := range distinct {
 		if i == 0 || h.build != distinct[i-1].build {
 			fixes = c.newFixFinder(h.build)
@@ -103,8 +107,8 @@ func (c checker) check(h hostRuntime, fixes *fixFinder) Finding {
 	}
 	var resolved platform.Build
 	if picked != nil {
-		exported := picked.export()
-		finding.Picked, resolved = &exported, picked.real.Build
+		finding.Picked = new(picked.export())
+		resolved = picked.real.Build
 	}
 	if newer := c.oldClones[picked]; newer != nil {
 		finding.Warning = oldCloneWarning(picked, newer)
@@ -145,7 +149,7 @@ func (c checker) reason(h hostRuntime, picked *child) string {
 	return c.startFailure(how, picked)
 }
 
-// startFailure adds to the reason why a child is picked the reason why it does not start.
+// startFailure says why the picked child does not start. The message begins with how, which says why that child is picked.
 func (c checker) startFailure(how string, picked *child) string {
 	if picked.wrongPlatform {
 		return fmt.Sprintf("%s; %s, so it does not start", how, wrongPlatformMessage(picked))

@@ -17,10 +17,12 @@ func loadToCheck(source Source, hosts []hostRuntime, isolation platform.Isolatio
 	if err != nil {
 		return nil, err
 	}
-	// A finding under Hyper-V lists the image's other builds, and Docker loads a child that it has not picked.
+	// Two cases need every Windows child. A finding under Hyper-V lists the image's other builds.
+	// From an archive, Docker loads the child that the archive names, whichever it would pick.
 	_, isArchive := source.(sourcekind.DockerArchive)
-	if picked := pickedEntries(root, hosts); picked != nil && isolation != platform.HyperV && !isArchive {
-		if err := l.loadEach(picked, 2, (*entry).mayBeWindows); err != nil {
+	needsAll := isolation == platform.HyperV || isArchive
+	if picked := pickedEntries(root, hosts); picked != nil && !needsAll {
+		if err := l.loadEach(picked, rootDepth+1, (*entry).mayBeWindows); err != nil {
 			return nil, err
 		}
 		tree := newChildTree(root)
@@ -28,14 +30,15 @@ func loadToCheck(source Source, hosts []hostRuntime, isolation platform.Isolatio
 			return tree, nil
 		}
 	}
-	if err := l.load(root, 1, (*entry).mayBeWindows); err != nil {
+	if err := l.load(root, rootDepth, (*entry).mayBeWindows); err != nil {
 		return nil, err
 	}
 	return newChildTree(root), nil
 }
 
 // pickedEntries returns the entries of the top index that the hosts pick. It returns nil if the index
-// itself shows that the other entries matter too: a host picks none, or a picked manifest is listed twice.
+// itself shows that the other entries matter too. That is so if a host picks nothing, if a picked
+// manifest is listed twice, or if there is a nested index, which could list that manifest again.
 func pickedEntries(root *entry, hosts []hostRuntime) (picked []*entry) {
 	entries := root.node.entries
 	listed := make([]*specs.Platform, len(entries))
@@ -62,8 +65,9 @@ func pickedEntries(root *entry, hosts []hostRuntime) (picked []*entry) {
 	return picked
 }
 
-// runsAnOriginal reports whether h runs a child whose label is its own. The finding then does not depend on
-// any other child. A failure needs them for its fix, and a clone needs them to show whether it is out of date.
+// runsAnOriginal reports whether h runs a child that is neither a clone nor labelled with another build.
+// The finding then does not depend on the other children. After a failure, they are needed to find
+// a fix. For a clone, they are needed to show whether it is out of date.
 func (tree *childTree) runsAnOriginal(h hostRuntime, isolation platform.Isolation) bool {
 	picked := tree.pick(h)
 	return h.verdict(picked, isolation) == platform.OK && picked.config.original == "" && !picked.isRelabelled()

@@ -25,7 +25,7 @@ func (e *entry) listedPlatform() *specs.Platform {
 	return &specs.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion, OSFeatures: p.OSFeatures}
 }
 
-// platform is the entry's platform, else its config's.
+// platform returns the entry's platform, or that of its config if the entry has none.
 func (e *entry) platform() specs.Platform {
 	if listed := e.listedPlatform(); listed != nil {
 		return *listed
@@ -36,7 +36,7 @@ func (e *entry) platform() specs.Platform {
 	return specs.Platform{}
 }
 
-// osVersion is the entry's os.version, else its config's.
+// osVersion returns the entry's os.version, or that of its config if the entry has none.
 func (e *entry) osVersion() string {
 	if version := e.platform().OSVersion; version != "" || e.config == nil {
 		return version
@@ -55,21 +55,22 @@ type child struct {
 	*entry
 	path   []int           // its position in each index on the way; empty for a root
 	listed *specs.Platform // nil if the entry has none
-	// inUnlistedIndex is set if an index on the way to it has an entry without a platform.
+	// inUnlistedIndex is set if the child is inside a nested index that is listed without a platform.
 	inUnlistedIndex bool
-	// candidates has an index's entries by architecture, so that a pick reads
-	// only those that matter. "" has the first entry without a platform; no
-	// runtime takes a later one.
+	// candidates has the Windows entries of an index by architecture, so that a pick
+	// reads only those that matter. The key "" has the first entry without a platform,
+	// because no runtime takes a later one.
 	candidates map[string][]*child
 
 	// The rest is set for Windows images only.
 	architecture string
-	version      platform.Version // as labelled: the entry's, else the config's
-	// stated is the version that the labels give for its system files: the one
-	// that a clone recorded, else the config's, else the entry's. The bytes that
-	// Options.Map produces depend on this one only, so that they never change.
+	// version is the label: the os.version of the entry, or else of the config.
+	version platform.Version
+	// stated is the version that the image claims for its system files. It is the first
+	// that exists of these: the version that a clone recorded, the config's, and the entry's.
+	// The bytes that Options.Map produces depend on stated and not on real, so that no release changes them.
 	stated platform.Version
-	// real is stated, unless the config's history names another build.
+	// real is the same as stated, unless the config's history names another build.
 	real    platform.Version
 	isClone bool
 	// wrongPlatform is set if the config names another OS or architecture than the entry.
@@ -121,8 +122,9 @@ func (tree *childTree) add(e *entry, path []int, inUnlistedIndex bool) *child {
 		c.real = base
 	}
 	inConfig := e.config.platform
-	c.wrongPlatform = inConfig.OS != "" && !strings.EqualFold(inConfig.OS, windows) ||
-		inConfig.Architecture != "" && normalArchitecture(inConfig.Architecture) != c.architecture
+	wrongOS := inConfig.OS != "" && !strings.EqualFold(inConfig.OS, windows)
+	wrongArchitecture := inConfig.Architecture != "" && normalArchitecture(inConfig.Architecture) != c.architecture
+	c.wrongPlatform = wrongOS || wrongArchitecture
 	tree.windows[c.architecture] = append(tree.windows[c.architecture], c)
 	return c
 }
@@ -139,9 +141,10 @@ func (c *child) addCandidate(below *child) {
 	}
 }
 
-// markClones finds the children whose config has the label of a clone, and that
-// have the files of another child. An image that was built on a clone inherits
-// the label, but has files of its own. Its clones follow it in the index.
+// markClones marks each child whose config has the originalVersionLabel and that
+// has the same files as another child. The label alone is not enough, because an image
+// that was built on a clone inherits it. Such an image has files of its own, and comes
+// before its clones in the index. So the first child with those files is the original.
 func markClones(children []*child) {
 	hasOriginal := map[filesID]bool{}
 	for _, c := range children {
@@ -161,9 +164,9 @@ func markClones(children []*child) {
 // a clone. A clone that has lost its original cannot be told from such an image.
 func (c *child) builtOnClone() bool { return !c.isClone && c.config.original != "" }
 
-// markIndexOnlyClones finds the entries that list another entry's manifest
-// under a different build. Clones go last, so the original is the first, even
-// if its label is wrong and a clone's label is right.
+// markIndexOnlyClones marks the entries that list another entry's manifest under
+// a different build. A rewrite puts clones last, so the first entry counts as the
+// original, even if its label is wrong and the label of a later entry is right.
 func markIndexOnlyClones(children []*child) {
 	originals := map[v1.Hash]*child{}
 	for _, c := range children {
@@ -171,7 +174,9 @@ func markIndexOnlyClones(children []*child) {
 			originals[c.desc.Digest] = c
 		}
 		if original := originals[c.desc.Digest]; c.listedBuild() != original.listedBuild() {
-			c.isClone, c.stated, c.real = true, cmp.Or(original.stated, c.stated), original.real
+			c.isClone = true
+			c.stated = cmp.Or(original.stated, c.stated)
+			c.real = original.real
 		}
 	}
 }
@@ -188,7 +193,11 @@ func normalArchitecture(name string) string {
 	return platforms.Normalize(specs.Platform{OS: windows, Architecture: name}).Architecture
 }
 
+// single reports whether the image is one manifest, without an index.
 func (tree *childTree) single() bool { return !tree.root.node.isIndex() }
+
+// belowRoot returns every child but the root. The result shares its memory with tree.all.
+func (tree *childTree) belowRoot() []*child { return tree.all[1:] }
 
 func (tree *childTree) architectures() []string { return slices.Sorted(maps.Keys(tree.windows)) }
 

@@ -37,15 +37,17 @@ func (r *rewriter) clone() (*childTree, error) {
 	}
 	r.selectForHosts(tree, chosen)
 	inOrder := chosen.sorted()
-	// An old clone that is still there was kept by a rule that the equivalent ones would lack.
+	// If a rule kept an old clone, no rules are reported, because the equivalent rules would lack that rule.
 	if rules := r.equivalentRules(tree, inOrder); rules != nil && !r.keptOldClone {
 		r.plan.Map = rules
 		pinned := r.opts
-		pinned.Hosts, pinned.Map = nil, r.plan.Map
+		pinned.Hosts = nil
+		pinned.Map = rules
 		r.plan.MapOptions = &pinned
 	}
 
-	entries, builder := slices.Clone(r.root.node.entries), cloneBuilder{indexOnly: r.opts.IndexOnly}
+	entries := slices.Clone(r.root.node.entries)
+	builder := cloneBuilder{indexOnly: r.opts.IndexOnly}
 	added := 0
 	for _, pc := range inOrder {
 		clone, err := builder.build(pc)
@@ -53,7 +55,7 @@ func (r *rewriter) clone() (*childTree, error) {
 			return nil, fmt.Errorf("cloning %s: %w", pc.from.desc.Digest, err)
 		}
 		added += len(clone.raw)
-		if added > MaxManifestSize { // stop early: the index cannot hold them
+		if added > MaxManifestSize { // The index cannot hold the clones, so there is no use in making more.
 			return nil, tooLarge("the rewritten manifest", int64(added), MaxManifestSize)
 		}
 		entries = append(entries, clone)
@@ -66,9 +68,10 @@ func (r *rewriter) clone() (*childTree, error) {
 // setEntries replaces the entries of the top index.
 func (r *rewriter) setEntries(entries []*entry) error {
 	index, err := r.root.node.withEntries(entries)
-	if err == nil {
-		r.root, err = r.root.pointingAt(index)
+	if err != nil {
+		return err
 	}
+	r.root, err = r.root.pointingAt(index)
 	return err
 }
 
@@ -90,7 +93,8 @@ func (r *rewriter) restoreOrder(entries []*entry) []*entry {
 		if len(equal) == 0 {
 			return entries
 		}
-		restored[i], unplaced[string(e.raw)] = equal[0], equal[1:]
+		restored[i] = equal[0]
+		unplaced[string(e.raw)] = equal[1:]
 	}
 	return restored
 }
@@ -111,7 +115,7 @@ func (r *rewriter) wrap() error {
 	return err
 }
 
-// withPlatform returns the entry with a platform: its own, else its config's.
+// withPlatform returns the entry with the platform of its config, unless it has a platform already.
 func (e *entry) withPlatform() (*entry, error) {
 	if e.desc.Platform != nil {
 		return e, nil
@@ -130,7 +134,7 @@ func (e *entry) withPlatform() (*entry, error) {
 	return e.edited(rawjson.Set(raw, "platform"))
 }
 
-// relabel sets the os.version at path, or removes it for "any".
+// relabel returns the edit that sets the os.version at path. For a clone to "any", the edit removes it.
 func (pc plannedClone) relabel(path ...string) rawjson.Edit {
 	if pc.to.Build == 0 {
 		return rawjson.Delete(path...)
@@ -145,7 +149,7 @@ type cloneBuilder struct {
 	indexOnly bool
 	configs   memo[cloneKey, *config]
 	images    memo[cloneKey, *node]
-	size      int // of all that it has made
+	size      int // the total bytes of the manifests and configs that it has copied
 }
 
 // A cloneKey is all that the bytes of a clone's manifest or config depend on.
@@ -164,7 +168,8 @@ func (b *cloneBuilder) build(pc plannedClone) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if clone, err = clone.edited(pc.relabel("platform", "os.version")); err != nil || b.indexOnly {
+	clone, err = clone.edited(pc.relabel("platform", "os.version"))
+	if err != nil || b.indexOnly {
 		return clone, err
 	}
 
@@ -191,9 +196,10 @@ func (b *cloneBuilder) build(pc plannedClone) (*entry, error) {
 }
 
 func (pc plannedClone) config() (*config, error) {
+	original := cmp.Or(pc.from.stated.String(), unknownVersion)
 	raw, err := apply(pc.from.config.raw,
 		pc.relabel("os.version"),
-		rawjson.Set(rawjson.String(cmp.Or(pc.from.stated.String(), unknownVersion)), "config", "Labels", originalVersionLabel))
+		rawjson.Set(rawjson.String(original), "config", "Labels", originalVersionLabel))
 	if err != nil {
 		return nil, err
 	}

@@ -24,8 +24,8 @@ const (
 type config struct {
 	raw      []byte
 	platform specs.Platform
-	original string           // the originalVersionLabel
-	base     platform.Version // of the Windows base image that the history names, or zero
+	original string           // the value of the originalVersionLabel, or ""
+	base     platform.Version // the version of the Windows base image that the history names, or zero
 	patched  time.Time        // when Microsoft made that base, or zero
 	// files is equal for images that have the same layers.
 	files filesID
@@ -41,7 +41,14 @@ func parseConfig(raw []byte) (*config, error) {
 	if err := json.Unmarshal(raw, &doc); err != nil {
 		return nil, fmt.Errorf("%w: not an image config: %w", ErrInvalid, err)
 	}
-	return &config{raw: raw, platform: doc.Platform, original: doc.Config.Labels[originalVersionLabel], base: doc.History.base, patched: doc.History.patched, files: doc.RootFS}, nil
+	return &config{
+		raw:      raw,
+		platform: doc.Platform,
+		original: doc.Config.Labels[originalVersionLabel],
+		base:     doc.History.base,
+		patched:  doc.History.patched,
+		files:    doc.RootFS,
+	}, nil
 }
 
 // A filesID is a hash of the diff IDs in a config's rootfs.
@@ -52,7 +59,7 @@ func (id *filesID) UnmarshalJSON(raw []byte) error {
 	var rootfs struct {
 		DiffIDs json.RawMessage `json:"diff_ids"`
 	}
-	_ = json.Unmarshal(raw, &rootfs) // what cannot be read stays empty
+	_ = json.Unmarshal(raw, &rootfs) // A field that cannot be read stays empty.
 	hasher := sha256.New()
 	for diffID := range elements[string](rootfs.DiffIDs) {
 		fmt.Fprintln(hasher, diffID)
@@ -79,8 +86,8 @@ func (k *knownKey) UnmarshalText(text []byte) error {
 // entries, and tools that change os.version leave them as they are.
 var baseLayerSyntax = regexp.MustCompile(`^(?:Apply image|Install update) ([\w.]+)(?:-[\w-]+)?$`)
 
-// history reads the base image's version from a config's history, and the date of its last entry.
-// The config's own date is that of the application's build.
+// A history has what a config's history says about the base image: its version, and the date of its
+// last layer. The config's own "created" date is of no use, because it is that of the application's build.
 type history struct {
 	base    platform.Version
 	patched time.Time
@@ -92,7 +99,7 @@ func (h *history) UnmarshalJSON(raw []byte) error {
 		CreatedBy string `json:"created_by"`
 		Created   string `json:"created"`
 	}
-	_ = json.Unmarshal(raw, &first) // what cannot be read stays empty
+	_ = json.Unmarshal(raw, &first) // A field that cannot be read stays empty.
 	for _, step := range first {
 		match := baseLayerSyntax.FindStringSubmatch(step.CreatedBy)
 		if match == nil {

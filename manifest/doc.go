@@ -11,11 +11,13 @@
 //	result, plan, err := manifest.Rewrite(source, manifest.Options{Hosts: hosts})
 //	_ = remote.WriteIndex(to, result)
 //
-// The rewrite only adds. Existing entries keep their order, their digests and
-// every field, unknown ones too, unless [Options] asks to filter, correct
-// labels or embed, or a clone is older than its original. The result depends on the source and the options alone, and a rewrite
-// of the result changes nothing. A relabel that would only turn a pull error
-// into a start error is refused with a [*RefusedError].
+// A rewrite normally only adds. Existing entries keep their order, their digests
+// and every field, unknown ones too. They change only if [Options] asks to filter,
+// label or embed, or if a clone is older than its original.
+//
+// The result depends on the source and the options alone, and a rewrite of the
+// result changes nothing. A relabel that would only turn a pull error into a
+// start error is refused with a [*RefusedError].
 //
 // [Check] says which child each host picks and whether it starts. [Inspect]
 // lists the children. [Assemble] joins images into a new index, in the order that

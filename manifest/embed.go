@@ -57,11 +57,11 @@ func (r *rewriter) embed() error {
 	return err
 }
 
-// embedded returns the image with ordinary layers only, and adds the layers
-// that it converted to changed.
+// embedded returns the image with ordinary layers only. It records the digest
+// of each layer that it converts in the set changed.
 func (n *node) embedded(changed map[v1.Hash]bool) (*node, error) {
 	var raws [][]byte
-	for raw := range elements[json.RawMessage](n.layers.array()) { // readLayers found no error
+	for raw := range elements[json.RawMessage](n.layers.array()) { // readLayers has checked the array.
 		raws = append(raws, raw)
 	}
 	for i, layer := range slices.Collect(n.layers.all()) {
@@ -88,7 +88,8 @@ func (n *node) embedded(changed map[v1.Hash]bool) (*node, error) {
 
 // foreignLayers returns the layers that a copy of root leaves at their URLs, with the first URL of each.
 func foreignLayers(root *entry) map[v1.Hash]string {
-	urls, seen := map[v1.Hash]string{}, map[*layerList]bool{}
+	urls := map[v1.Hash]string{}
+	seen := map[*layerList]bool{}
 	for _, e := range root.leaves() {
 		if e.node == nil || e.node.layers.foreign == 0 || seen[e.node.layers] {
 			continue
@@ -104,7 +105,8 @@ func foreignLayers(root *entry) map[v1.Hash]string {
 }
 
 func (r *rewriter) warnAboutForeignLayers() {
-	layers, hosts := foreignLayers(r.root), map[string]bool{}
+	layers := foreignLayers(r.root)
+	hosts := map[string]bool{}
 	for _, location := range layers {
 		host := "a malformed URL"
 		if u, err := url.Parse(location); err == nil && u.Host != "" {

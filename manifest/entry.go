@@ -26,9 +26,9 @@ type entry struct {
 
 	node   *node   // nil until loaded, and for content that is not a manifest
 	config *config // loaded only for a child that may be for Windows
-	// absent says why a partial loader could not read it.
+	// absent is the error with which a partial loader failed to read the manifest or its config.
 	absent error
-	// sourceName is the name of its source in an assembly, if that has one.
+	// sourceName is the name that AssembleOptions.Names gives to the entry's source, if any.
 	sourceName string
 	// knownClone keeps a clone behind its original while an assembly sorts the entries.
 	knownClone bool
@@ -47,7 +47,7 @@ func parseEntry(raw []byte) (*entry, error) {
 		e.attested = digest
 	}
 	e.descriptor = sync.OnceValue(func() (whole v1.Descriptor) {
-		_ = json.Unmarshal(raw, &whole) // it succeeded above
+		_ = json.Unmarshal(raw, &whole) // The same bytes were decoded above.
 		return whole
 	})
 	return e, checkDescriptor(e.desc)
@@ -55,9 +55,10 @@ func parseEntry(raw []byte) (*entry, error) {
 
 // rootEntry makes an entry for a manifest that no index lists.
 func rootEntry(n *node) (*entry, error) {
-	return (&entry{raw: []byte("{}"), node: n}).edited(append([]rawjson.Edit{
-		rawjson.Set(rawjson.String(string(n.desc.MediaType)), "mediaType"),
-	}, repoint(n.desc)...)...)
+	setMediaType := rawjson.Set(rawjson.String(string(n.desc.MediaType)), "mediaType")
+	edits := append([]rawjson.Edit{setMediaType}, repoint(n.desc)...)
+	empty := &entry{raw: []byte("{}"), node: n}
+	return empty.edited(edits...)
 }
 
 // attests returns the digest of the image that an attestation describes, or zero if it names none.
@@ -78,11 +79,14 @@ func (e *entry) edited(edits ...rawjson.Edit) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	out.node, out.config, out.sourceName, out.knownClone = e.node, e.config, e.sourceName, e.knownClone
+	out.node = e.node
+	out.config = e.config
+	out.sourceName = e.sourceName
+	out.knownClone = e.knownClone
 	return out, nil
 }
 
-// pointingAt returns a copy of e that describes n. Its bytes stay the same if the digest does.
+// pointingAt returns a copy of e that describes n. If e has the digest of n already, the copy keeps e's bytes.
 func (e *entry) pointingAt(n *node) (*entry, error) {
 	if n.desc.Digest == e.desc.Digest {
 		out := *e
@@ -136,7 +140,7 @@ func (e *entry) mapLeaves(change func(*entry) (*entry, error)) (*entry, error) {
 	return e.mapLeavesOnce(change, map[v1.Hash]*node{})
 }
 
-// replacing is mapLeaves for the leaves that are keys of replacements.
+// replacing returns e with each leaf that is a key of replacements replaced by its value. A nil value removes the leaf.
 func (e *entry) replacing(replacements map[*entry]*entry) (*entry, error) {
 	return e.mapLeaves(func(leaf *entry) (*entry, error) {
 		if replacement, found := replacements[leaf]; found {
@@ -164,7 +168,8 @@ func (e *entry) mapLeavesOnce(change func(*entry) (*entry, error), done map[v1.H
 				kept = append(kept, child)
 			}
 		}
-		if len(kept) > 0 || len(e.node.entries) == 0 {
+		becameEmpty := len(kept) == 0 && len(e.node.entries) > 0
+		if !becameEmpty {
 			var err error
 			if index, err = e.node.withEntries(kept); err != nil {
 				return nil, err

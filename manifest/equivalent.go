@@ -12,10 +12,12 @@ func (r *rewriter) equivalentRules(tree *childTree, chosen []plannedClone) []Rul
 	var rules []Rule
 	for _, pc := range chosen {
 		rule := Rule{From: platform.Version{Build: pc.from.version.Build}, To: pc.to}
-		if slices.ContainsFunc(r.opts.Map, func(asked Rule) bool {
+		namesRevision := func(asked Rule) bool {
 			return asked.From.HasRevision && asked.selects(pc.from) && asked.To.Build == pc.to.Build
-		}) {
-			rule.From.Revision, rule.From.HasRevision = pc.from.version.Revision, true
+		}
+		if slices.ContainsFunc(r.opts.Map, namesRevision) {
+			rule.From.Revision = pc.from.version.Revision
+			rule.From.HasRevision = true
 		}
 		rule.To.HasRevision = rule.To.Revision != 0
 		rules = append(rules, rule)
@@ -23,10 +25,12 @@ func (r *rewriter) equivalentRules(tree *childTree, chosen []plannedClone) []Rul
 	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Or(a.From.Compare(b.From), a.To.Compare(b.To)) })
 	rules = slices.Compact(rules)
 
+	// A rule applies to every architecture, so these rules may give other clones than the chosen ones.
 	trial := rewriter{opts: Options{Map: rules, Isolation: r.opts.Isolation}}
-	if !slices.EqualFunc(trial.selectByRules(tree).sorted(), chosen, func(a, b plannedClone) bool {
+	sameClone := func(a, b plannedClone) bool {
 		return a.to == b.to && a.from.desc.Digest == b.from.desc.Digest && a.from.version == b.from.version
-	}) {
+	}
+	if !slices.EqualFunc(trial.selectByRules(tree).sorted(), chosen, sameClone) {
 		return nil
 	}
 	return rules

@@ -39,13 +39,17 @@ func (x exporter) export(e *entry) *Node {
 	if e.config != nil {
 		config.Data = e.config.raw
 	}
+	// A clone has the layers of its original, so they are decoded only once. The first blob is the config.
 	if same := x.layers[n.layers]; same != nil {
-		out.Blobs, out.Foreign = slices.Clone(same.Blobs), same.Foreign
+		out.Blobs = slices.Clone(same.Blobs)
 		out.Blobs[0] = config
+		out.Foreign = same.Foreign
 		return out
 	}
 	x.layers[n.layers] = out
-	out.Blobs = append(make([]v1.Descriptor, 0, 1+n.layers.count-n.layers.foreign), config)
+	ordinaryLayers := n.layers.count - n.layers.foreign
+	out.Blobs = make([]v1.Descriptor, 0, 1+ordinaryLayers)
+	out.Blobs = append(out.Blobs, config)
 	out.Foreign = slices.Grow(out.Foreign, n.layers.foreign)
 	for layer := range n.layers.all() {
 		if staysForeign(layer) {

@@ -18,11 +18,11 @@ func (r *rewriter) mayKeep(e *entry) bool {
 		return true
 	}
 	if e.isAttestation() && e.attests() == (v1.Hash{}) {
-		return true // decided later, by its manifest's subject
+		return true // The subject in its manifest decides, once that is read.
 	}
 	return slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool {
 		if r.opts.CorrectLabels {
-			f.Build = 0 // decided later, by the config
+			f.Build = 0 // The label may be wrong, so the config decides the build, once that is read.
 		}
 		return f.Match(*listed)
 	})
@@ -32,7 +32,9 @@ func (r *rewriter) filter() error {
 	if len(r.opts.Platforms) == 0 {
 		return nil
 	}
-	before, images, versions := r.root, 0, r.versionsToMatch()
+	before := r.root
+	versions := r.versionsToMatch()
+	images := 0
 	after, err := before.mapLeaves(func(e *entry) (*entry, error) {
 		if e.isAttestation() {
 			return e, nil
@@ -64,20 +66,24 @@ func (r *rewriter) filter() error {
 	return nil
 }
 
-// versionsToMatch returns the os.versions that the filter must use instead of
-// the labels, so that it keeps the same children of the source and of the
-// result. The empty os.version matches every build.
+// versionsToMatch returns the os.versions that the filter must use instead of the
+// labels. With them, the filter keeps the same children whether it is applied to the
+// source or to the result of the rewrite. The empty os.version matches every build.
 func (r *rewriter) versionsToMatch() map[*entry]string {
-	tree, versions := r.tree(), map[*entry]string{}
+	tree := r.tree()
+	versions := map[*entry]string{}
 	for _, architecture := range tree.architectures() {
 		children := tree.windows[architecture]
 		// Runtimes cannot tell several entries without a label apart, so each counts by its config.
-		lostLabels := tree.severalUnlabelled(architecture)
+		lostLabels := tree.severalUnlabelled(architecture) != nil
 		for _, c := range children {
+			forEveryBuild := c.unlabelled() && (c.isClone || !lostLabels)
+			missingLabel := c.unlabelled() && !c.isClone
 			switch {
-			case c.unlabelled() && (c.isClone || lostLabels == nil) && r.servesAFilter(c, children):
+			case forEveryBuild && r.servesAFilter(c, children):
 				versions[c.entry] = ""
-			case r.opts.CorrectLabels && (c.unlabelled() && !c.isClone || c.mislabelled(r.opts.Isolation) && !r.isForcedClone(c)):
+			case r.opts.CorrectLabels && missingLabel,
+				r.opts.CorrectLabels && c.mislabelled(r.opts.Isolation) && !r.isForcedClone(c):
 				versions[c.entry] = c.realLabel()
 			case c.osVersion() == "":
 				versions[c.entry] = c.realLabel()
@@ -87,13 +93,13 @@ func (r *rewriter) versionsToMatch() map[*entry]string {
 	return versions
 }
 
-// servesAFilter reports whether an entry that is meant for every build, as a
-// HostProcess image's is, serves a build that a filter names. It does not if it
-// cannot start there and would only hide a child that was made for that build.
+// servesAFilter reports whether an unlabelled entry is of use on a build that a filter names.
+// Such an entry is meant for every build, as that of a HostProcess image is. It is of no use
+// if it cannot start on the build and would only hide a child that was made for that build.
 func (r *rewriter) servesAFilter(unlabelled *child, children []*child) bool {
 	return slices.ContainsFunc(r.opts.Platforms, func(f platform.Filter) bool {
 		madeForBuild := func(c *child) bool {
-			labelled := c.version.Build == f.Build || r.opts.CorrectLabels && c.mislabelled(r.opts.Isolation)
+			labelled := c.version.Build == f.Build || (r.opts.CorrectLabels && c.mislabelled(r.opts.Isolation))
 			return !c.isClone && c.real.Build == f.Build && labelled
 		}
 		starts := !r.opts.Isolation.Starts(f.Build, unlabelled.real.Build).Fails()

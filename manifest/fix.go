@@ -23,8 +23,8 @@ type Fix struct {
 	// many registries would refuse the result.
 	EmbedForeignLayers bool
 	CorrectLabels      bool
-	// Unknown is set if the verdict after the rewrite is [platform.Unknown]
-	// instead of [platform.OK]. It is the reason, and should be shown with the fix.
+	// Unknown is set if the verdict after the rewrite is [platform.Unknown] instead
+	// of [platform.OK]. It gives the reason for that verdict, and should be shown with the fix.
 	Unknown string
 }
 
@@ -53,12 +53,13 @@ type attempt struct {
 func (c checker) newFixFinder(build platform.Build) *fixFinder {
 	f := &fixFinder{isolation: c.isolation}
 	for _, fix := range c.candidateFixes() {
-		f.attempts = append(f.attempts, attempt{fix, sync.OnceValues(func() (*childTree, error) { return c.try(Options{}.With(fix), build) })})
+		result := sync.OnceValues(func() (*childTree, error) { return c.try(Options{}.With(fix), build) })
+		f.attempts = append(f.attempts, attempt{fix, result})
 	}
 	return f
 }
 
-// candidateFixes leaves out the options that would not change the image.
+// candidateFixes returns the fixes to try, the simplest first. It leaves out the options that would not change the image.
 func (c checker) candidateFixes() []Fix {
 	var canFill, canCorrect bool
 	for architecture := range c.image.windows {
@@ -69,19 +70,23 @@ func (c checker) candidateFixes() []Fix {
 	var fixes []Fix
 	for _, allowUnmatched := range []bool{false, true} {
 		for _, fix := range []Fix{{}, {FillOSVersion: true}, {CorrectLabels: true}} {
-			if (canFill || !fix.FillOSVersion) && (canCorrect || !fix.CorrectLabels) {
-				fix.AllowUnmatched, fix.EmbedForeignLayers = allowUnmatched, embed
-				fixes = append(fixes, fix)
+			if (fix.FillOSVersion && !canFill) || (fix.CorrectLabels && !canCorrect) {
+				continue
 			}
+			fix.AllowUnmatched = allowUnmatched
+			fix.EmbedForeignLayers = embed
+			fixes = append(fixes, fix)
 		}
 	}
 	return fixes
 }
 
-// try rewrites the image without embedding, and gives the clones no configs of their own.
-// Both are much work, and neither changes a verdict.
+// try rewrites the image for hosts of the given builds. It embeds no layers and gives the clones
+// no configs of their own, because both steps are expensive and neither changes a verdict.
 func (c checker) try(opts Options, builds ...platform.Build) (*childTree, error) {
-	opts.Isolation, opts.EmbedForeignLayers, opts.IndexOnly = c.isolation, false, true
+	opts.Isolation = c.isolation
+	opts.EmbedForeignLayers = false
+	opts.IndexOnly = true
 	r := rewriter{source: c.image.root.entry, root: c.image.root.entry, lastTree: c.image, opts: opts}
 	for _, build := range builds {
 		r.opts.Hosts = append(r.opts.Hosts, platform.Host{Build: build})
@@ -92,8 +97,9 @@ func (c checker) try(opts Options, builds ...platform.Build) (*childTree, error)
 	return r.tree(), nil
 }
 
-// find returns the simplest fix after which h is ok, or else unknown, and the
-// real build that h then gets. If there is no fix, it returns the obstacle.
+// find returns the simplest fix after which the verdict of h is OK, and the real build
+// that h then gets. If there is no such fix, it accepts one whose verdict is Unknown.
+// If there is none of those either, it returns the obstacle.
 func (f *fixFinder) find(h hostRuntime) (*Fix, platform.Build, *Problem) {
 	for _, wanted := range []platform.Verdict{platform.OK, platform.Unknown} {
 		for _, a := range f.attempts {
@@ -102,7 +108,7 @@ func (f *fixFinder) find(h hostRuntime) (*Fix, platform.Build, *Problem) {
 				continue
 			}
 			if picked := result.pick(h); h.verdict(picked, f.isolation) == wanted {
-				fix := a.fix // a pointer into the attempt would keep its rewritten image in memory
+				fix := a.fix // A pointer into the attempt would keep its rewritten image in memory.
 				if wanted == platform.Unknown {
 					fix.Unknown = undocumentedMessage(picked.real.Build, h.build, f.isolation)
 				}
@@ -110,14 +116,16 @@ func (f *fixFinder) find(h hostRuntime) (*Fix, platform.Build, *Problem) {
 			}
 		}
 	}
+	// The last attempt has the most options, so its failure is the one to explain.
 	result, err := f.attempts[len(f.attempts)-1].result()
 	if err == nil {
 		obstacle := result.obstacle(h, f.isolation)
 		return nil, 0, &obstacle
 	}
 	cause := CauseUnserved
-	if refused := (*RefusedError)(nil); errors.As(err, &refused) &&
-		slices.ContainsFunc(refused.Problems, func(p Problem) bool { return p.Cause == CauseUnsafe }) {
+	isUnsafe := func(p Problem) bool { return p.Cause == CauseUnsafe }
+	var refused *RefusedError
+	if errors.As(err, &refused) && slices.ContainsFunc(refused.Problems, isUnsafe) {
 		cause = CauseUnsafe
 	}
 	return nil, 0, &Problem{cause, "the clone that would fix it is refused: " + err.Error()}
@@ -125,8 +133,8 @@ func (f *fixFinder) find(h hostRuntime) (*Fix, platform.Build, *Problem) {
 
 // combineFixes makes sure that the fixes also work together, because users run
 // one command for all their hosts. An option that one host needs can make other
-// hosts fail. If those have no fix, AllowUnmatched is enough. Otherwise the
-// later host loses its fix.
+// hosts fail. If those other hosts have no fix of their own, it is enough to add
+// AllowUnmatched. If two fixes still conflict, the host that comes later loses its fix.
 func (c checker) combineFixes(hosts []hostRuntime, findings map[hostRuntime]Finding) {
 	type command struct {
 		build platform.Build
@@ -154,7 +162,9 @@ func (c checker) combineFixes(hosts []hostRuntime, findings map[hostRuntime]Find
 		}
 		for _, h := range added {
 			f := findings[h]
-			f.Fix, f.Builds, f.Obstacle = nil, nil, &Problem{CauseUnserved,
+			f.Fix = nil
+			f.Builds = nil
+			f.Obstacle = &Problem{CauseUnserved,
 				"its fix conflicts with the fix for other hosts; check these hosts alone, and give them a copy of their own"}
 			findings[h] = f
 		}
@@ -171,9 +181,19 @@ func (c checker) workTogether(hosts []hostRuntime, findings map[hostRuntime]Find
 	}
 	slices.Sort(builds)
 	result, err := c.try(union, slices.Compact(builds)...)
-	return err == nil && !slices.ContainsFunc(hosts, func(h hostRuntime) bool {
+	if err != nil {
+		return false
+	}
+	for _, h := range hosts {
 		picked := result.pick(h)
 		verdict := h.verdict(picked, c.isolation)
-		return verdict.Fails() || verdict == platform.Unknown && undocumentedMessage(picked.real.Build, h.build, c.isolation) != findings[h].Fix.Unknown
-	})
+		if verdict.Fails() {
+			return false
+		}
+		// An unknown verdict is acceptable only for the reason that the host's own fix gave.
+		if verdict == platform.Unknown && undocumentedMessage(picked.real.Build, h.build, c.isolation) != findings[h].Fix.Unknown {
+			return false
+		}
+	}
+	return true
 }

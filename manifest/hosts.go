@@ -9,7 +9,7 @@ import (
 // reports the hosts that cannot run it.
 func (r *rewriter) checkHosts(source, result *childTree) {
 	if len(result.windows) == 0 {
-		return // already reported, once for all hosts
+		return // The clone step has reported this, once for all hosts.
 	}
 	type failure struct {
 		host     platform.Host
@@ -17,7 +17,7 @@ func (r *rewriter) checkHosts(source, result *childTree) {
 	}
 	var failures []failure
 	outcomes := map[hostRuntime]outcome{}
-	served := map[string]bool{} // by group
+	served := map[string]bool{} // the groups in which at least one host can run the result
 	for _, host := range r.expandHosts(result) {
 		before := len(failures)
 		for _, h := range hostRuntimes(host) {
@@ -40,7 +40,8 @@ func (r *rewriter) checkHosts(source, result *childTree) {
 
 	var byReason ordered.Groups[effect, platform.Host]
 	for _, f := range failures {
-		byReason.Add(effect{r.opts.AllowUnmatched || served[f.host.Group], f.obstacle.Cause, f.obstacle.Message}, f.host)
+		allowed := r.opts.AllowUnmatched || served[f.host.Group]
+		byReason.Add(effect{allowed, f.obstacle.Cause, f.obstacle.Message}, f.host)
 	}
 	for e, hosts := range byReason.All() {
 		r.refuseUnless(e.allowed, e.cause, "%s cannot run the image: %s", describeHosts(hosts), e.text)
@@ -54,7 +55,8 @@ type outcome struct {
 }
 
 func (r *rewriter) outcomeOn(h hostRuntime, source, result *childTree) outcome {
-	picked, isolation := result.pick(h), r.opts.Isolation
+	isolation := r.opts.Isolation
+	picked := result.pick(h)
 	o := outcome{before: h.verdict(source.pick(h), isolation), after: h.verdict(picked, isolation)}
 	switch {
 	case o.after == platform.Unknown:

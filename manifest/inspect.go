@@ -17,14 +17,15 @@ type Child struct {
 	Path []int
 	// Descriptor is the child's entry.
 	Descriptor v1.Descriptor
-	// Platform is the entry's platform, else its config's.
+	// Platform is the entry's platform, or that of its config if the entry has none.
 	Platform specs.Platform
 	// Real is the Windows version that the child was made for: the one that a
 	// clone recorded, else its config's, else its entry's. If the config's
 	// history names a base image of another build, it is that version instead.
 	// It is zero for other systems, and where the version is not known.
 	Real platform.Version
-	// Patched is the day, in UTC, on which Microsoft made the child's Windows base image. It is zero where the history does not say.
+	// Patched is the day, in UTC, on which Microsoft made the child's Windows
+	// base image. It is zero where the config's history does not say.
 	Patched time.Time
 	// Clone is set where the child is a copy of another child under a different label.
 	Clone bool
@@ -42,7 +43,8 @@ type Child struct {
 // with those of a nested index right after it.
 //
 // A source may have only some children of its index, as an export from containerd has.
-// Inspect then returns the whole list, with the missing children Absent, and the error of the first of them.
+// Inspect then still returns the whole list, and marks the missing children as Absent.
+// It also returns the error of the first missing child.
 func Inspect(source Source) ([]Child, error) {
 	l := &loader{source: source, withConfigs: true, partial: true}
 	root, err := l.root(func(*entry) bool { return true })
@@ -58,12 +60,22 @@ func Inspect(source Source) ([]Child, error) {
 }
 
 func (c *child) export() Child {
-	out := Child{Path: c.path, Descriptor: c.descriptor(), Platform: c.platform(), Real: c.real, Clone: c.isClone, Attestation: c.isAttestation(), Absent: c.absent != nil}
+	out := Child{
+		Path:        c.path,
+		Descriptor:  c.descriptor(),
+		Platform:    c.platform(),
+		Real:        c.real,
+		Clone:       c.isClone,
+		Attestation: c.isAttestation(),
+		Absent:      c.absent != nil,
+	}
 	if c.isWindows() {
 		out.Patched = c.config.patched
 	}
 	if c.node != nil && c.node.layers != nil {
-		out.Layers, out.ForeignLayers, out.LayerSize = c.node.layers.count, c.node.layers.foreign, c.node.layers.size
+		out.Layers = c.node.layers.count
+		out.ForeignLayers = c.node.layers.foreign
+		out.LayerSize = c.node.layers.size
 	}
 	return out
 }

@@ -16,24 +16,31 @@ func (c comparison) optionsThatKeep(clones []*child, base Options) Options {
 	var hosts []platform.Host
 	var rules []Rule
 	for _, clone := range clones {
-		base.Isolation = max(base.Isolation, c.isolationFor(clone))    // each starts all that the one before it does
-		base.IndexOnly = base.IndexOnly || clone.config.original == "" // only such a clone has its original's config
-		from, to := c.supplier(clone).version.Build, clone.listedBuild()
+		// The isolations are in order: a higher one starts every image that a lower one starts.
+		base.Isolation = max(base.Isolation, c.isolationFor(clone))
+		// An index-only clone shares its original's config, which has no originalVersionLabel.
+		base.IndexOnly = base.IndexOnly || clone.config.original == ""
+		from := c.supplier(clone).version.Build
+		to := clone.listedBuild()
 		hosts = append(hosts, platform.Host{Build: to})
-		if rule := (Rule{platform.Version{Build: from}, platform.Version{Build: to}}); from != 0 && !slices.Contains(rules, rule) {
+		rule := Rule{From: platform.Version{Build: from}, To: platform.Version{Build: to}}
+		if from != 0 && !slices.Contains(rules, rule) {
 			rules = append(rules, rule)
 		}
 	}
-	byHosts, unmatched, byRules := base, base, base
+	byHosts := base
 	byHosts.Hosts = hosts
-	unmatched.Hosts, unmatched.AllowUnmatched = hosts, true
+	unmatched := byHosts
+	unmatched.AllowUnmatched = true
+	byRules := base
 	byRules.Map = rules
 	for _, opts := range []Options{byHosts, unmatched, byRules} {
 		if c.makesAgain(clones, opts) {
 			return opts
 		}
 	}
-	byRules.Force = true // as the run that made the clones must have
+	// No safe rewrite makes these clones, so the run that made them must have used Force.
+	byRules.Force = true
 	return byRules
 }
 

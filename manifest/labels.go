@@ -33,7 +33,8 @@ func (r *rewriter) setLabels(source *childTree) error {
 	return r.relabel(labels)
 }
 
-// isForcedClone reports whether a rule would make c again, if its label were corrected.
+// isForcedClone reports whether c is a clone that a rule asks for under Options.Force.
+// If its label were corrected, that rule would only make the clone again.
 func (r *rewriter) isForcedClone(c *child) bool {
 	return r.opts.Force && c.isClone && slices.ContainsFunc(r.opts.Map, func(rule Rule) bool {
 		return rule.To.Build != 0 && rule.To.Build == c.version.Build
@@ -78,9 +79,9 @@ func (tree *childTree) fillable(architecture string) []*child {
 
 // correctable returns the entries of an architecture that Options.CorrectLabels would label.
 func (tree *childTree) correctable(architecture string, isolation platform.Isolation) []*child {
-	return append(
-		tree.where(architecture, func(c *child) bool { return c.mislabelled(isolation) }),
-		slices.DeleteFunc(tree.severalUnlabelled(architecture), func(c *child) bool { return c.real.Build == 0 })...)
+	wrong := tree.where(architecture, func(c *child) bool { return c.mislabelled(isolation) })
+	missing := slices.DeleteFunc(tree.severalUnlabelled(architecture), func(c *child) bool { return c.real.Build == 0 })
+	return append(wrong, missing...)
 }
 
 // unlabelled reports whether c is a Windows entry without an os.version.
@@ -101,7 +102,7 @@ func (c *child) mislabelled(isolation platform.Isolation) bool {
 func (c *child) realLabel() string {
 	version := c.real
 	if version != c.stated {
-		version.HasRevision = true // the history may name none, and Docker needs one
+		version.HasRevision = true // The history may name no revision, and Docker needs one to see an exact match.
 	}
 	return version.String()
 }

@@ -15,7 +15,7 @@ import (
 // Clones share their original's list. The list of an index is nil.
 type layerList struct {
 	manifest []byte // the source's manifest
-	// embedded makes foreign layers ordinary. They keep their URLs, for the fetch.
+	// embedded gives foreign layers an ordinary media type. They keep their URLs, so that a copy can still fetch them.
 	embedded bool
 
 	count, foreign int
@@ -55,7 +55,7 @@ func (l *layerList) all() iter.Seq[v1.Descriptor] {
 		if l == nil {
 			return
 		}
-		for layer := range elements[v1.Descriptor](l.array()) { // readLayers found no error
+		for layer := range elements[v1.Descriptor](l.array()) { // readLayers has checked the array.
 			if l.embedded {
 				layer.MediaType = cmp.Or(ordinaryTypes[layer.MediaType], layer.MediaType)
 			}

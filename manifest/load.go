@@ -11,8 +11,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// maxReads limits the concurrent reads for one index.
-const maxReads = 64
+const (
+	// maxReads limits the concurrent reads for one index, and the sources that an assembly reads at once.
+	maxReads = 64
+	// rootDepth is the depth of an image's top manifest or index. Its entries are one level deeper.
+	rootDepth = 1
+)
 
 // A loader reads the requested parts of an image. It reads each digest once.
 type loader struct {
@@ -24,12 +28,13 @@ type loader struct {
 
 	nodes   memo[v1.Hash, *node]
 	configs memo[v1.Hash, *config]
-	listed  atomic.Int64
-	// parsing is held while a document is parsed, which needs many times its size in memory.
+	// listed counts the entries of all the indexes so far, for the limit maxManifests.
+	listed atomic.Int64
+	// parsing lets only one document be parsed at a time, because parsing needs many times its size in memory.
 	parsing sync.Mutex
 }
 
-// root reads the top manifest and, below it, the entries that want picks.
+// root reads the top manifest, and the entries below it for which want is true.
 func (l *loader) root(want func(*entry) bool) (*entry, error) {
 	raw, err := l.source.Root()
 	if err != nil {
@@ -44,10 +49,10 @@ func (l *loader) root(want func(*entry) bool) (*entry, error) {
 		return nil, err
 	}
 	l.listed.Add(int64(len(n.entries)))
-	return root, l.load(root, 1, want)
+	return root, l.load(root, rootDepth, want)
 }
 
-// load reads e and the wanted entries below it. The root has depth 1.
+// load reads e, which is at the given depth, and the wanted entries below it.
 func (l *loader) load(e *entry, depth int, want func(*entry) bool) error {
 	if e.node == nil {
 		if err := l.loadManifest(e); err != nil || e.node == nil {
@@ -87,7 +92,7 @@ func (l *loader) loadManifest(e *entry) error {
 	case mediaType.IsSchema1():
 		return fmt.Errorf("child %s: %w", e.desc.Digest, ErrSchema1)
 	case !mediaType.IsImage() && !mediaType.IsIndex():
-		return nil // such as the layers in a build cache's index
+		return nil // The entry is not a manifest. The index of a build cache, for example, lists layers.
 	case e.desc.Size > MaxManifestSize:
 		return tooLarge("child "+e.desc.Digest.String(), e.desc.Size, MaxManifestSize)
 	}
@@ -102,7 +107,7 @@ func (l *loader) loadManifest(e *entry) error {
 		if err != nil {
 			return nil, fmt.Errorf("child %s: %w", e.desc.Digest, err)
 		}
-		n.desc.Digest = e.desc.Digest // which may use another algorithm than SHA-256
+		n.desc.Digest = e.desc.Digest // parseNode used SHA-256, but the entry may use another algorithm.
 		return n, nil
 	})
 	if err != nil {
@@ -139,7 +144,8 @@ func (l *loader) loadConfig(e *entry) error {
 		defer l.parsing.Unlock()
 		return parseConfig(raw)
 	})
-	if err == nil && int64(len(e.config.raw)) != desc.Size { // it may have been verified against another descriptor
+	// The config may have been verified against another manifest's descriptor.
+	if err == nil && int64(len(e.config.raw)) != desc.Size {
 		return mismatch(desc)
 	}
 	return err

@@ -26,8 +26,8 @@ type node struct {
 	layers *layerList
 
 	subject v1.Hash // zero if there is none
-	// origin is the source's manifest that this one was made from, and zero
-	// for a manifest of the source.
+	// origin is the digest of the source's manifest from which this one was made.
+	// It is zero if this manifest is in the source itself.
 	origin v1.Hash
 }
 
@@ -45,7 +45,8 @@ func (n *node) copy() *node {
 	out.entries = make([]*entry, len(n.entries))
 	for i, e := range n.entries {
 		own := *e
-		own.node, out.entries[i] = e.node.copy(), &own
+		own.node = e.node.copy()
+		out.entries[i] = &own
 	}
 	return &out
 }
@@ -72,16 +73,18 @@ func parseNode(raw []byte, listed types.MediaType) (*node, error) {
 	if doc.Config != nil {
 		implied = types.OCIManifestSchema1
 	}
-	n := &node{desc: describe(cmp.Or(doc.MediaType, listed, implied), raw), raw: raw, subject: doc.Subject.Digest}
+	mediaType := cmp.Or(doc.MediaType, listed, implied)
+	n := &node{desc: describe(mediaType, raw), raw: raw, subject: doc.Subject.Digest}
+	hasManifests := doc.Manifests != nil && string(doc.Manifests) != "null"
 
-	switch mediaType := n.desc.MediaType; {
+	switch {
 	case doc.SchemaVersion != 2:
 		return nil, fmt.Errorf("%w: a manifest has schemaVersion %d, not 2", ErrInvalid, doc.SchemaVersion)
 	case listed != "" && listed.IsIndex() != mediaType.IsIndex():
 		return nil, wrongMediaType(listed, mediaType)
 	case mediaType.IsIndex() && doc.Config == nil:
 		return n, n.parseEntries(doc.Manifests)
-	case mediaType.IsImage() && doc.Config != nil && (doc.Manifests == nil || string(doc.Manifests) == "null"):
+	case mediaType.IsImage() && doc.Config != nil && !hasManifests:
 		n.config = *doc.Config
 		if n.config.MediaType.IsConfig() && n.config.Size > maxConfigSize {
 			return nil, tooLarge("a config", n.config.Size, maxConfigSize)
@@ -100,7 +103,8 @@ func (n *node) parseEntries(array json.RawMessage) error {
 		if err != nil {
 			return err
 		}
-		if raws = append(raws, raw); len(raws) > maxManifests {
+		raws = append(raws, raw)
+		if len(raws) > maxManifests {
 			return errTooMany
 		}
 	}
@@ -163,15 +167,17 @@ func (n *node) edited(edits ...rawjson.Edit) (*node, error) {
 		return nil, tooLarge("the rewritten manifest", int64(len(raw)), MaxManifestSize)
 	}
 	out := *n
-	out.raw, out.desc, out.origin = raw, describe(n.desc.MediaType, raw), cmp.Or(n.origin, n.desc.Digest)
+	out.raw = raw
+	out.desc = describe(n.desc.MediaType, raw)
+	out.origin = cmp.Or(n.origin, n.desc.Digest)
 	return &out, nil
 }
 
-// withEntries returns the index n with these entries, and with n's bytes if they are unchanged.
+// withEntries returns the index n with these entries. If their JSON is unchanged, the index keeps its bytes.
 func (n *node) withEntries(entries []*entry) (*node, error) {
 	if slices.EqualFunc(entries, n.entries, func(a, b *entry) bool { return bytes.Equal(a.raw, b.raw) }) {
 		same := *n
-		same.entries = entries // they may be loaded further than n's
+		same.entries = entries // These entries may have loaded content that n's entries lack.
 		return &same, nil
 	}
 	if len(entries) > maxManifests {

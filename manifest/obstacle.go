@@ -9,7 +9,8 @@ import (
 
 // obstacle says why no clone makes the image work on h.
 func (tree *childTree) obstacle(h hostRuntime, isolation platform.Isolation) Problem {
-	children, wrongLabels := tree.windows[h.architecture], tree.correctable(h.architecture, isolation)
+	children := tree.windows[h.architecture]
+	wrongLabels := tree.correctable(h.architecture, isolation)
 	switch {
 	case len(tree.windows) == 0:
 		return Problem{CauseNoWindows, noWindowsMessage(tree)}
@@ -50,7 +51,7 @@ func (tree *childTree) starting(h hostRuntime, isolation platform.Isolation) []*
 
 func (tree *childTree) nothingStarts(h hostRuntime, isolation platform.Isolation) Problem {
 	children := tree.where(h.architecture, func(c *child) bool { return !c.wrongPlatform })
-	if len(children) == 0 { // under HostProcess isolation, nothing else stops a child
+	if len(children) == 0 { // Every child has the wrong platform, which no isolation can start.
 		c := tree.windows[h.architecture][0]
 		return Problem{CauseUnserved, fmt.Sprintf("no label helps entry %d, because %s; the publisher must correct the index", c.path[0], wrongPlatformMessage(c))}
 	}

@@ -36,13 +36,15 @@ func oldCloneWarning(old, newer *child) *Problem {
 	return &Problem{CauseOldClone, fmt.Sprintf("the image has an old clone of %s beside the newer %s, and hosts that pick the clone get the old content", old.real, newer.real)}
 }
 
+// hasKnownRevision reports whether c states a revision, and nothing in its config contradicts that version or its platform.
 func (c *child) hasKnownRevision() bool {
 	return c.real == c.stated && c.real.HasRevision && !c.wrongPlatform
 }
 
-// isRelabelled is also true for a clone whose original was removed.
+// isRelabelled reports whether c is a clone, or is labelled with another build than its real one.
+// The second case includes a clone whose original was removed.
 func (c *child) isRelabelled() bool {
-	return c.isClone || c.version.Build != 0 && c.version.Build != c.real.Build
+	return c.isClone || (c.version.Build != 0 && c.version.Build != c.real.Build)
 }
 
 // renewClones makes each old clone again from the newer original, under the same label.
@@ -69,8 +71,9 @@ func (r *rewriter) renewClones() error {
 			return fmt.Errorf("cloning %s: %w", newer.desc.Digest, err)
 		}
 		r.plan.Renewed = append(r.plan.Renewed, Clone{newer.architecture, newer.version, pc.to, clone.desc.Digest})
-		// A clone keeps its place, because that decides what some runtimes pick. But of
-		// the entries for one digest, the first counts as the original.
+		// A clone keeps its position, because the position decides what some runtimes pick.
+		// But an index-only clone must come after its original, because the first entry
+		// for a digest counts as the original. If it would come before, it moves to the end.
 		if !r.opts.IndexOnly || slices.Compare(newer.path, old.path) < 0 {
 			replacements[old.entry] = clone
 		} else {
@@ -88,9 +91,10 @@ func (r *rewriter) renewClones() error {
 	return r.setEntries(slices.Concat(r.root.node.entries, moved))
 }
 
-// clonesToRenew is oldClones without those that must stay.
+// clonesToRenew returns the result of oldClones, without the clones that must stay as they are.
 func (r *rewriter) clonesToRenew(tree *childTree) (map[*child]*child, error) {
-	newerOf, without := tree.oldClones(), map[*entry]*entry{}
+	newerOf := tree.oldClones()
+	without := map[*entry]*entry{}
 	for old := range newerOf {
 		if r.mayRenew(old) {
 			without[old.entry] = nil
@@ -101,16 +105,19 @@ func (r *rewriter) clonesToRenew(tree *childTree) (map[*child]*child, error) {
 	if len(newerOf) == 0 {
 		return nil, nil
 	}
-	// The options may ask for the old revision, and would then make the same clone again.
+	// Plan the clones for the image without the old ones, to see which of them would come back.
+	// That happens if the options ask for the old revision, and such a clone must stay.
 	root, err := r.root.replacing(without)
 	if err != nil {
 		return nil, err
 	}
-	trial, rest := rewriter{opts: r.opts}, newChildTree(root)
+	trial := rewriter{opts: r.opts}
+	rest := newChildTree(root)
 	chosen := trial.selectByRules(rest)
 	trial.selectForHosts(rest, chosen)
 	for old := range newerOf {
-		if slices.ContainsFunc(chosen[old.architecture], func(pc plannedClone) bool { return pc.to.Build == old.listedBuild() && pc.from.real == old.real }) {
+		sameClone := func(pc plannedClone) bool { return pc.to.Build == old.listedBuild() && pc.from.real == old.real }
+		if slices.ContainsFunc(chosen[old.architecture], sameClone) {
 			delete(newerOf, old)
 			r.keptOldClone = true
 		}
@@ -123,18 +130,19 @@ func (r *rewriter) mayRenew(old *child) bool {
 	build := old.listedBuild()
 	switch {
 	case build == 0 && !old.unlabelled():
-		return false // there is no label to keep
+		return false // Its label is malformed, so a new clone could not keep it.
 	case old.isClone:
 		return true
 	case r.soleImages[old.node.config.Digest]:
-		return false
+		return false // The user named this image as a source of the assembly.
 	case slices.ContainsFunc(r.opts.Map, func(rule Rule) bool { return rule.From.Build == build }):
-		return false
+		return false // A rule makes clones from this build.
 	case old.config.original != "":
-		return true // its original was replaced by the newer one
+		return true // It is a clone whose original was replaced by the newer revision.
 	}
 	// Nothing marks it as a clone, so it counts as one only if the options would make one in its place.
-	asked := slices.ContainsFunc(r.opts.Map, func(rule Rule) bool { return rule.To.Build == build && rule.From.Build == old.real.Build }) ||
-		slices.ContainsFunc(r.opts.Hosts, func(host platform.Host) bool { return host.Build == build })
+	sameRule := func(rule Rule) bool { return rule.To.Build == build && rule.From.Build == old.real.Build }
+	sameHost := func(host platform.Host) bool { return host.Build == build }
+	asked := slices.ContainsFunc(r.opts.Map, sameRule) || slices.ContainsFunc(r.opts.Hosts, sameHost)
 	return asked && !r.opts.Isolation.Starts(build, old.real.Build).Fails()
 }

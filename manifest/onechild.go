@@ -14,13 +14,15 @@ import (
 // Docker's archive format has no indexes. Its manifest.json names one child of
 // each image, and Docker's classic store loads that child on every host.
 
-// ChooseDockerChild returns the child that manifest.json should name: the newest
-// that starts on every one of opts.Hosts that can run the image at all. It returns
-// zero if no child starts on any of them.
+// ChooseDockerChild returns the child that manifest.json should name: one that starts
+// on every one of opts.Hosts that can run the image at all. Among several, it prefers
+// amd64, and then the newest. It returns zero if no child starts on any of the hosts.
 //
-// If the hosts need different children, that is a refusal, or a warning under opts.AllowUnmatched.
+// If the hosts need different children, it returns a [*RefusedError]. Under
+// opts.AllowUnmatched, it returns the child that serves most hosts, and a warning.
 func ChooseDockerChild(source Source, opts Options) (digest v1.Hash, warnings []Problem, err error) {
-	root, err := (&loader{source: source, withConfigs: true}).root((*entry).mayBeWindows)
+	l := &loader{source: source, withConfigs: true}
+	root, err := l.root((*entry).mayBeWindows)
 	if err != nil {
 		return v1.Hash{}, nil, err
 	}
@@ -28,7 +30,7 @@ func ChooseDockerChild(source Source, opts Options) (digest v1.Hash, warnings []
 	servesNone := func(host platform.Host) bool {
 		return !slices.ContainsFunc(children, func(c *child) bool { return c.startsAlone(host, opts.Isolation) })
 	}
-	hosts := slices.DeleteFunc(slices.Clone(opts.Hosts), servesNone) // the rewrite has reported those
+	hosts := slices.DeleteFunc(slices.Clone(opts.Hosts), servesNone) // The rewrite has reported the hosts that no child serves.
 	if len(hosts) == 0 {
 		return v1.Hash{}, nil, nil
 	}
@@ -60,12 +62,12 @@ func (c *child) startsAlone(host platform.Host, isolation platform.Isolation) bo
 	return !c.isNewerThan(host.Build) && !h.verdict(c, isolation).Fails()
 }
 
-// isNewerThan goes by the config, as Docker does when it refuses an image of a newer build.
+// isNewerThan reports whether c's config names a newer build than the host's. Docker reads the config, and refuses such an image.
 func (c *child) isNewerThan(host platform.Build) bool {
 	return versionOf(c.config.platform.OSVersion).Build > host
 }
 
-// checkLoaded is checker.check for a runtime that loads the one child of a Docker archive.
+// checkLoaded returns the outcome for a runtime that loads only the child that a Docker archive names.
 func (c checker) checkLoaded(h hostRuntime, named v1.Hash) (picked *child, verdict platform.Verdict, reason string) {
 	at := slices.IndexFunc(c.image.all, func(other *child) bool { return other.desc.Digest == named && other.isWindows() })
 	if at < 0 {
@@ -73,7 +75,8 @@ func (c checker) checkLoaded(h hostRuntime, named v1.Hash) (picked *child, verdi
 	}
 	picked = c.image.all[at]
 	how := fmt.Sprintf("Docker loads only the child that the archive's manifest.json names (%s)", picked.label())
-	switch verdict = h.verdict(picked, c.isolation); {
+	verdict = h.verdict(picked, c.isolation)
+	switch {
 	case picked.architecture != h.architecture:
 		return picked, verdict, fmt.Sprintf("%s, which is for %s", how, picked.architecture)
 	case verdict.Fails():

@@ -38,8 +38,8 @@ type Options struct {
 
 	// Isolation is how the hosts run the image.
 	Isolation platform.Isolation
-	// IndexOnly makes a clone a second entry for the original's digest, so
-	// that signed children stay the only ones. Harbor rejects such an index.
+	// IndexOnly makes a clone a second entry for the original's digest. The index then has
+	// no new child, which would lack a signature. Harbor rejects such an index.
 	IndexOnly bool
 	// AllowUnmatched continues, with a warning, where a rule or a host finds no
 	// suitable child.
@@ -47,7 +47,7 @@ type Options struct {
 	// AllowNoWindows continues, with a warning, where the image has no Windows
 	// child at all.
 	AllowNoWindows bool
-	// Force continues, with a warning, with an unsafe relabel; see also [CauseDiffIDs].
+	// Force continues, with a warning, where a relabel is unsafe. See also [CauseDiffIDs].
 	Force bool
 }
 
@@ -92,7 +92,9 @@ func (o Options) Validate() error {
 		}
 	}
 	for _, build := range o.builds() {
-		if versionOf(platform.Version{Build: build}.String()).Build == 0 {
+		// A build is valid if the parser accepts it as an os.version.
+		osVersion := platform.Version{Build: build}.String()
+		if versionOf(osVersion).Build == 0 {
 			return fmt.Errorf("%s is not a build number of Windows 10 or later; platform.ParseVersion reads names such as 1809", build)
 		}
 	}

@@ -34,12 +34,12 @@ func Outdated(mirrored, source Source) (difference string, err error) {
 		return notInSource(onlyOurs[at]), nil
 	}
 	if len(onlyOurs) > 0 {
-		// The mirror's copies stand in for the source's, because a source may count each read against a quota.
-		if err := ours.loadEach(slices.Concat(onlyOurs, shared), 1, (*entry).mayBeWindows); err != nil {
+		// For a child that both have, the mirror's copy is read, because the source may count each read against a quota.
+		if err := ours.loadEach(slices.Concat(onlyOurs, shared), rootDepth, (*entry).mayBeWindows); err != nil {
 			return "", err
 		}
 		theirs.withConfigs = false
-		if err := theirs.loadEach(onlyTheirs, 1, (*entry).mayBeWindows); err != nil {
+		if err := theirs.loadEach(onlyTheirs, rootDepth, (*entry).mayBeWindows); err != nil {
 			return "", err
 		}
 	}
@@ -53,7 +53,8 @@ func Outdated(mirrored, source Source) (difference string, err error) {
 			return notInSource(c.entry), nil
 		}
 		if !c.isClone {
-			onlyTheirs = slices.DeleteFunc(onlyTheirs, c.isMadeFrom) // it only has its layers embedded
+			// c is the source's child with its layers embedded, so that child is not new.
+			onlyTheirs = slices.DeleteFunc(onlyTheirs, c.isMadeFrom)
 		}
 	}
 	return newInSource(tree, onlyTheirs), nil
@@ -91,8 +92,11 @@ func (l listing) split(other listing) (shared, own []*entry) {
 
 // isMadeFrom reports whether c is the original with its layers embedded, or a clone of it.
 func (c *child) isMadeFrom(original *entry) bool {
-	if c.node == nil || original.node == nil || (!c.isClone && c.node.config.Digest != original.node.config.Digest) {
+	if c.node == nil || original.node == nil {
 		return false
+	}
+	if !c.isClone && c.node.config.Digest != original.node.config.Digest {
+		return false // Embedding never changes the config.
 	}
 	sameDigest := func(a, b v1.Descriptor) bool { return a.Digest == b.Digest }
 	return slices.EqualFunc(slices.Collect(c.node.layers.all()), slices.Collect(original.node.layers.all()), sameDigest)
@@ -103,8 +107,8 @@ func notInSource(e *entry) string {
 	return fmt.Sprintf("the source no longer has the mirror's child %s", name)
 }
 
-// newInSource finds a child that the source has gained for a platform that the mirror serves with another one.
-// A child of any other platform counts as dropped, because a platform filter would give the same result.
+// newInSource describes a child that the source has gained, if the mirror serves that platform with another child.
+// It ignores a child for a platform that the mirror lacks, because a platform filter may have dropped that child.
 func newInSource(mirrored *childTree, gained []*entry) string {
 	served := map[platform.Filter]*child{}
 	for _, c := range mirrored.all {
@@ -119,7 +123,8 @@ func newInSource(mirrored *childTree, gained []*entry) string {
 		case !c.isClone:
 			return fmt.Sprintf("the source has a new child for %s", e.listedFilter())
 		case !filtered && !platform.Process.Starts(c.version.Build, c.real.Build).Fails():
-			// Under Hyper-V, a clone of an older build may replace the source's child on purpose.
+			// The clone may start under process isolation. A clone that needs Hyper-V is not
+			// reported, because it may replace the source's child on purpose.
 			return fmt.Sprintf("the source now has its own child for %s, where the mirror has a clone", e.listedFilter())
 		}
 	}

@@ -21,8 +21,8 @@ type Plan struct {
 	// result in later releases. It is nil if there are no such rules, as when
 	// only one of two architectures is cloned.
 	Map []Rule
-	// MapOptions are those options: the rewrite's own, with Map and no Hosts.
-	// It is nil if Map is.
+	// MapOptions are the options of this rewrite, with Map in place of Hosts.
+	// The field is nil if Map is nil.
 	MapOptions *Options
 	// Skipped are the rules that an architecture did not need.
 	Skipped []Skip
@@ -112,8 +112,8 @@ const CauseDiffIDs Cause = "diff-ids"
 
 // The causes that are always warnings.
 const (
-	// CauseSideEffect means that an attestation is dropped, a host moves to
-	// older content, or wrapping or filling makes a host fail.
+	// CauseSideEffect means that a change has a further effect. For example, an attestation
+	// is dropped, a host moves to older content, or a new label makes a host fail.
 	CauseSideEffect Cause = "side-effect"
 	// CauseUndocumented means that Microsoft does not say whether a pair of builds works.
 	CauseUndocumented Cause = "undocumented"

@@ -15,7 +15,7 @@ import (
 // A result depends only on its source and its options. So a run with fewer
 // rules than the last one would take away what that run added.
 type Replacement struct {
-	// Previous is the image that the tag has. A child that cannot be read counts as gone already.
+	// Previous is the image that the tag has now. A child that cannot be read counts as already lost.
 	Previous Source
 	// Result is what a rewrite or an assembly with Options gave.
 	Result  Source
@@ -43,12 +43,12 @@ func (m Replacement) Check() (warnings []Problem, err error) {
 	lost := m.lostEntries(previous, result)
 	if slices.ContainsFunc(lost, (*entry).mayBeWindows) {
 		resultLoader.withConfigs = true
-		if err := resultLoader.load(result, 1, (*entry).mayBeWindows); err != nil {
+		if err := resultLoader.load(result, rootDepth, (*entry).mayBeWindows); err != nil {
 			return nil, err
 		}
 	}
 	if resultLoader.withConfigs || len(foreignLayers(result)) > 0 {
-		if err := previousLoader.load(previous, 1, (*entry).mayBeWindows); err != nil {
+		if err := previousLoader.load(previous, rootDepth, (*entry).mayBeWindows); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +69,7 @@ func (m Replacement) lostEntries(previous, result *entry) (lost []*entry) {
 	for _, e := range result.leaves() {
 		listed := e.listedFilter()
 		covered[listed] = true
-		if m.Options.FillOSVersion || m.Options.CorrectLabels { // an entry that gains its build is not lost
+		if m.Options.FillOSVersion || m.Options.CorrectLabels { // An unlabelled entry that gains a label is not lost.
 			listed.Build = 0
 			covered[listed] = true
 		}
@@ -107,12 +107,18 @@ func (c comparison) previousImages() []*child {
 	})
 }
 
-// losesOnlyImage reports whether the tag has one image, and that image would be
-// gone. buildx puts even a single image into an index, beside its attestation.
-// Such an index may also be last night's result, so a newer image may replace its image.
+// losesOnlyImage reports whether the tag has one image, and would lose it.
+//
+// That image may be in an index, because buildx puts even a single image into one, beside
+// its attestation. But such an index may also be the result of an earlier assembly. So its
+// image counts as lost only if the result lacks that platform and build, and the filter
+// did not leave it out.
 func (c comparison) losesOnlyImage() bool {
 	images := c.previousImages()
-	return len(images) == 1 && (c.previous.single() || c.lost[images[0].entry] && !c.isLeftOut(images[0]))
+	if len(images) != 1 {
+		return false
+	}
+	return c.previous.single() || (c.lost[images[0].entry] && !c.isLeftOut(images[0]))
 }
 
 // isLeftOut reports whether Options.Platforms does not match a child of the previous image.
@@ -120,7 +126,7 @@ func (c comparison) isLeftOut(old *child) bool {
 	return len(c.opts.Platforms) > 0 && !slices.ContainsFunc(c.opts.Platforms, func(f platform.Filter) bool { return f.Match(old.platform()) })
 }
 
-// judge sorts the lost entries into those that the source can still supply, and the rest.
+// judge refuses the loss of what the source can still supply, and warns about the other lost entries.
 func (c comparison) judge() (warnings []Problem, err error) {
 	// Clones are made after the filter. If the previous image has passed the same
 	// filter, its clones are lost because a rule is missing, and not because of the filter.
@@ -129,7 +135,7 @@ func (c comparison) judge() (warnings []Problem, err error) {
 	damaged := slices.ContainsFunc(c.previous.all, func(old *child) bool { return old.absent != nil })
 	for _, old := range c.previous.all {
 		// A clone looks like an original if the target has lost its real original.
-		wasClone := old.isClone || damaged && old.isWindows() && old.builtOnClone()
+		wasClone := old.isClone || (damaged && old.isWindows() && old.builtOnClone())
 		switch {
 		case !c.lost[old.entry]:
 		case filterIsNew && c.isLeftOut(old):
@@ -142,7 +148,8 @@ func (c comparison) judge() (warnings []Problem, err error) {
 			others = append(others, old)
 		}
 	}
-	if len(others) > 1 || len(others) == 1 && !c.result.single() {
+	// A single manifest lists no platform, so it may well replace the one entry that seems lost.
+	if len(others) > 1 || (len(others) == 1 && !c.result.single()) {
 		warnings = []Problem{{CauseSideEffect, "the tag no longer lists " + describeEntries(others) + ", which the source lacks or the rules leave out"}}
 	}
 
@@ -173,16 +180,17 @@ func (c comparison) judge() (warnings []Problem, err error) {
 func (c comparison) isStillNeeded(clone *child) bool {
 	sameImage := func(other *child) bool { return other.desc.Digest == clone.desc.Digest }
 	if c.opts.CorrectLabels && clone.mislabelled(c.opts.Isolation) && slices.ContainsFunc(c.result.windows[clone.architecture], sameImage) {
-		return false // its label was corrected
+		return false // The result has the same manifest under a corrected label.
 	}
-	// A host that was asked for gets no clone if it needs none, as for a single manifest.
+	// A host in the options gets no clone if it runs the result without one, as it may run a single manifest.
 	build := clone.listedBuild()
 	asked := slices.ContainsFunc(c.opts.Hosts, func(host platform.Host) bool { return host.Build == build })
 	fails := func(h hostRuntime) bool { return h.verdict(c.result.pick(h), c.opts.Isolation).Fails() }
 	return !asked || slices.ContainsFunc(hostRuntimes(platform.Host{Build: build, Architecture: clone.architecture}), fails)
 }
 
-// isolationFor returns the isolation that a clone was made for: the job's, unless the clone cannot start under it.
+// isolationFor returns the isolation that a clone was made for. That is Options.Isolation if the
+// clone may start under it. Otherwise it is Hyper-V or, as the last choice, HostProcess.
 func (c comparison) isolationFor(clone *child) platform.Isolation {
 	for _, isolation := range []platform.Isolation{c.opts.Isolation, platform.HyperV} {
 		if clone.listedBuild() != 0 && !isolation.Starts(clone.listedBuild(), clone.real.Build).Fails() {
@@ -217,7 +225,8 @@ func (c comparison) lostEmbeddedLayers() int {
 	if len(foreign) == 0 {
 		return 0
 	}
-	lost, seen := map[v1.Hash]bool{}, map[*layerList]bool{}
+	lost := map[v1.Hash]bool{}
+	seen := map[*layerList]bool{}
 	for _, old := range c.previous.all {
 		if old.node == nil || seen[old.node.layers] {
 			continue

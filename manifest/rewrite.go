@@ -30,16 +30,16 @@ type rewriter struct {
 	opts     Options
 	source   *entry // the root as it was read
 	root     *entry
-	lastTree *childTree // reused, with the picks that it remembers, until root changes
+	lastTree *childTree // tree reuses this, with the picks that it remembers, until root changes.
 	plan     Plan
 	refusals []Problem
 	// droppedWindows is set if the platform filter removed a Windows child.
 	droppedWindows bool
-	// keptOldClone is set if the options ask for a clone of an old revision that is there.
+	// keptOldClone is set if an old clone was not renewed, because the options ask for its revision.
 	keptOldClone bool
 	// assembling keeps the index in the order of [Assemble], and refuses conflicts.
 	assembling bool
-	// soleImages has the config of each source of an assembly that is one image.
+	// soleImages has the config digest of each source of an assembly that holds only one image.
 	soleImages map[v1.Hash]bool
 }
 
@@ -48,7 +48,8 @@ func rewrite(source Source, opts Options) (*rewriter, error) {
 		return nil, err
 	}
 	r := &rewriter{opts: opts}
-	l := &loader{source: source, withConfigs: len(opts.Platforms) > 0 || opts.FillOSVersion || opts.CorrectLabels || opts.clones()}
+	needsConfigs := len(opts.Platforms) > 0 || opts.FillOSVersion || opts.CorrectLabels || opts.clones()
+	l := &loader{source: source, withConfigs: needsConfigs}
 	_, isSparse := source.(sourcekind.Sparse)
 	wanted := func(e *entry) bool { return !isSparse || r.mayChange(e) }
 	var err error
@@ -60,7 +61,7 @@ func rewrite(source Source, opts Options) (*rewriter, error) {
 		return nil, err
 	}
 	// The attestations that the filter kept have not been read yet.
-	if err := l.load(r.root, 1, wanted); err != nil {
+	if err := l.load(r.root, rootDepth, wanted); err != nil {
 		return nil, err
 	}
 	if err := r.run(); err != nil {
@@ -115,17 +116,18 @@ func (r *rewriter) run() error {
 		return err
 	}
 	uncloned, err := r.clone()
-	if err == nil {
-		err = r.rearrange()
-	}
 	if err != nil {
 		return err
 	}
+	if err := r.rearrange(); err != nil {
+		return err
+	}
 	if len(r.plan.Renewed) > 0 {
-		uncloned = unrenewed // a renewed clone must be as safe as a new one
+		// A renewed clone must be as safe as a new one, so compare with the image before the renewal.
+		uncloned = unrenewed
 	}
 	result := r.tree()
-	if len(result.all)-1 > maxManifests { // all includes the root
+	if len(result.belowRoot()) > maxManifests {
 		return errTooMany
 	}
 	r.checkSafety(source, uncloned, result)

@@ -10,7 +10,9 @@ import (
 
 // checkClone refuses a clone that cannot start on the build it is labelled for.
 func (r *rewriter) checkClone(pc plannedClone) {
-	host, real, isolation := pc.to.Build, pc.from.real.Build, r.opts.Isolation
+	host := pc.to.Build
+	real := pc.from.real.Build
+	isolation := r.opts.Isolation
 	if pc.from.wrongPlatform {
 		r.refuseUnless(r.opts.Force, CauseUnsafe, "a clone of entry %d would not start: %s", pc.from.path[0], wrongPlatformMessage(pc.from))
 		return
@@ -51,7 +53,7 @@ func (r *rewriter) checkSafety(source, uncloned, result *childTree) {
 		earlier := slices.Concat(source.windows[architecture], uncloned.windows[architecture])
 		for _, build := range builds {
 			if !slices.ContainsFunc(earlier, func(c *child) bool { return r.mayHaveWorked(c, build) }) {
-				continue // the result cannot be worse for such a host
+				continue // Nothing worked on this build before, so the result cannot be worse.
 			}
 			for _, h := range hostRuntimes(platform.Host{Build: build, Architecture: architecture}) {
 				first, before, after := source.pick(h), uncloned.pick(h), result.pick(h)
@@ -71,21 +73,23 @@ func (r *rewriter) mayHaveWorked(c *child, build platform.Build) bool {
 	return r.opts.Isolation.Starts(build, c.real.Build) == platform.OK || platform.Process.Starts(build, c.real.Build) == platform.OK
 }
 
-// worstEffect returns the most serious effect of the rewrite on h. Process
-// isolation is always considered, because the host may run such containers too:
-// an older child that still starts under Hyper-V may not start for them.
+// worstEffect returns the most serious effect of the rewrite on h. It always considers
+// process isolation too, because the host may also run process-isolated containers.
+// An older child that still starts under Hyper-V may not start for those containers.
 func (r *rewriter) worstEffect(h hostRuntime, first, before, after *child) (e effect, worse bool) {
 	e, worse = r.effectOn(h, r.opts.Isolation, first, before, after)
 	if e.cause == CauseUnsafe || r.opts.Isolation == platform.Process {
 		return e, worse
 	}
-	if ordinary, also := r.effectOn(h, platform.Process, first, before, after); also && (!worse || ordinary.cause == CauseUnsafe) {
-		return ordinary, true
+	underProcess, worseUnderProcess := r.effectOn(h, platform.Process, first, before, after)
+	if worseUnderProcess && (!worse || underProcess.cause == CauseUnsafe) {
+		return underProcess, true
 	}
 	return e, worse
 }
 
-// effectOn compares what h picks from the source, before cloning and after it.
+// effectOn compares three picks of h: first is from the source, before is from
+// the image just before cloning, and after is from the result.
 func (r *rewriter) effectOn(h hostRuntime, isolation platform.Isolation, first, before, after *child) (e effect, worse bool) {
 	worked := func(picked *child) bool { return h.verdict(picked, isolation) == platform.OK }
 	now := h.verdict(after, isolation)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -15,8 +16,9 @@ type plannedClone struct {
 	to   platform.Version // zero for "any"
 }
 
-// newPlannedClone gives the label its fourth part. Docker needs one to see an exact
-// match, and 0 keeps a clone from outranking a native child in containerd 1.6.
+// newPlannedClone makes sure that the label has a revision, because Docker needs one to see
+// an exact match. The default is 0, so that containerd 1.6, which takes the highest
+// revision, does not prefer the clone to a child that was made for the host.
 func newPlannedClone(from *child, to platform.Version) plannedClone {
 	to.HasRevision = to.Build != 0
 	return plannedClone{from, to}
@@ -25,19 +27,17 @@ func newPlannedClone(from *child, to platform.Version) plannedClone {
 // compareClones is the order of clones in the index. Several runtimes take
 // the first match, so "any", which every host matches, goes last.
 func compareClones(a, b plannedClone) int {
-	last := func(pc plannedClone) int {
-		if pc.to.Build == 0 {
-			return 1
-		}
-		return 0
-	}
-	return cmp.Or(last(a)-last(b), cmp.Compare(a.to.Build, b.to.Build), cmp.Compare(a.from.architecture, b.from.architecture))
+	return cmp.Or(
+		ordered.TrueFirst(a.to.Build != 0, b.to.Build != 0),
+		cmp.Compare(a.to.Build, b.to.Build),
+		cmp.Compare(a.from.architecture, b.from.architecture))
 }
 
 // preview returns the clone as a runtime would see it.
 func (pc plannedClone) preview() *child {
-	clone, listed := *pc.from, pc.from.platform()
+	listed := pc.from.platform()
 	listed.OSVersion = pc.to.String()
+	clone := *pc.from
 	clone.listed = &listed
 	return &clone
 }
@@ -56,15 +56,17 @@ func (all plannedClones) add(pc plannedClone) {
 }
 
 func (all plannedClones) sorted() []plannedClone {
-	return slices.SortedFunc(slices.Values(slices.Concat(slices.Collect(maps.Values(all))...)), compareClones)
+	clones := slices.Concat(slices.Collect(maps.Values(all))...)
+	return slices.SortedFunc(slices.Values(clones), compareClones)
 }
 
-// selects goes by the label. An image that was built on a clone is also known by its real build.
+// selects reports whether the rule's From names c's label. An image that was built on a clone
+// has inherited the clone's label, so the version that the clone recorded selects it too.
 func (rule Rule) selects(c *child) bool {
 	names := func(v platform.Version) bool {
 		return v.Build == rule.From.Build && (!rule.From.HasRevision || v.Revision == rule.From.Revision)
 	}
-	return names(c.version) || c.builtOnClone() && names(c.stated)
+	return names(c.version) || (c.builtOnClone() && names(c.stated))
 }
 
 // selectByRules decides the clones of Options.Map.
@@ -73,7 +75,8 @@ func (r *rewriter) selectByRules(tree *childTree) plannedClones {
 		return cmp.Or(a.To.Compare(b.To), a.From.Compare(b.From), cmp.Compare(a.String(), b.String()))
 	})
 	rules = slices.Compact(rules)
-	chosen, matched := plannedClones{}, map[Rule]bool{}
+	chosen := plannedClones{}
+	matched := map[Rule]bool{}
 	for _, architecture := range tree.architectures() {
 		originals := tree.originals(architecture)
 		for _, rule := range rules {
@@ -122,7 +125,8 @@ func (r *rewriter) expandHosts(tree *childTree) []platform.Host {
 		if host.Architecture != "" {
 			architectures = []string{normalArchitecture(host.Architecture)}
 		}
-		for _, host.Architecture = range architectures {
+		for _, architecture := range architectures {
+			host.Architecture = architecture
 			hosts = append(hosts, host)
 		}
 	}
@@ -135,7 +139,7 @@ func (r *rewriter) expandHosts(tree *childTree) []platform.Host {
 // selectForHosts adds to chosen the clones that Options.Hosts still need.
 func (r *rewriter) selectForHosts(tree *childTree, chosen plannedClones) {
 	if tree.single() {
-		return // no runtime matches a single manifest, so no label would help
+		return // No runtime matches a single manifest against the host, so no label would help.
 	}
 	seen := map[hostRuntime]bool{}
 	for _, host := range r.expandHosts(tree) {
@@ -148,14 +152,16 @@ func (r *rewriter) selectForHosts(tree *childTree, chosen plannedClones) {
 	}
 }
 
+// selectFor adds a clone for h to chosen, if that improves the verdict of h.
 func (r *rewriter) selectFor(h hostRuntime, tree *childTree, chosen plannedClones) {
-	// Only an entry's own label counts here: an entry that leaves its build to
-	// the config is ignored by containerd before 1.6.18.
+	// Only the label in the entry itself counts here. containerd before 1.6.18
+	// ignores an entry whose os.version is only in its config.
 	labelled := func(c *child) bool { return c.listed != nil && c.listedBuild() == h.build && h.reaches(c) }
 	if chosen.has(h.architecture, h.build) || slices.ContainsFunc(tree.windows[h.architecture], labelled) {
 		return
 	}
-	best := bestFor(h.build, r.opts.Isolation, tree.cloneable(h.architecture, r.opts.Isolation), func(c *child) platform.Build { return c.real.Build })
+	candidates := tree.cloneable(h.architecture, r.opts.Isolation)
+	best := bestFor(h.build, r.opts.Isolation, candidates, func(c *child) platform.Build { return c.real.Build })
 	if best == nil {
 		return
 	}

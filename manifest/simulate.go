@@ -23,7 +23,8 @@ func hostRuntimes(host platform.Host) []hostRuntime {
 	if len(runtimes) == 0 {
 		runtimes = platform.Runtimes()
 	}
-	all, architecture := make([]hostRuntime, len(runtimes)), normalArchitecture(host.Architecture)
+	architecture := normalArchitecture(host.Architecture)
+	all := make([]hostRuntime, len(runtimes))
 	for i, runtime := range runtimes {
 		all[i] = hostRuntime{host.Build, architecture, runtime}
 	}
@@ -38,7 +39,8 @@ func (h hostRuntime) host() platform.Host {
 // architectures. An image may list thousands of architectures.
 const maxRememberedPicks = 2000
 
-// rememberPicks makes repeated picks from a tree quick. For a tree that is asked once, that costs more than it saves.
+// rememberPicks makes pick cache its results. Use it only for a tree that is
+// asked the same thing repeatedly. Otherwise the cache costs more than it saves.
 func (tree *childTree) rememberPicks() { tree.picks = map[hostRuntime]*child{} }
 
 // pick returns the child that h pulls, or nil if the pull fails. planned are
@@ -88,7 +90,8 @@ func (h hostRuntime) pickFrom(index *child, planned []*child) *child {
 	return picked
 }
 
-// reaches is false for a child of a nested index that the runtime skips, because that index is listed without a platform.
+// reaches reports whether the runtime can find c. A runtime that skips entries without
+// a platform cannot find the children of a nested index that is listed without one.
 func (h hostRuntime) reaches(c *child) bool {
 	return !c.inUnlistedIndex || h.runtime.Pick(h.build, h.architecture, []*specs.Platform{nil}) == 0
 }
@@ -104,15 +107,17 @@ func (h hostRuntime) verdict(picked *child, isolation platform.Isolation) platfo
 	return isolation.Starts(h.build, picked.real.Build)
 }
 
-// rank orders verdicts from the worst to the best.
+// rank gives a higher number to a better verdict: -1 to a failure, 0 to Unknown and 1 to OK.
 func rank(v platform.Verdict) int {
 	return slices.Index([]platform.Verdict{platform.Unknown, platform.OK}, v)
 }
 
-// bestFor returns the best child to clone for a host. It prefers children that
-// start there, then those that may start, and takes the newest of them. The
-// label of an image that was built on a clone does not make it newer. It
-// returns nil if there are no candidates. buildOf gives a child's build.
+// bestFor returns the best child to clone for a host, or nil if there are no candidates.
+// It prefers children that start on the host, then those that may start, and takes the
+// newest of them. buildOf gives a child's build.
+//
+// An image that was built on a clone has inherited a label that can make it look newer
+// than it is. So any other child of the same build is preferred to it.
 func bestFor(host platform.Build, isolation platform.Isolation, candidates []*child, buildOf func(*child) platform.Build) *child {
 	if len(candidates) == 0 {
 		return nil
@@ -124,6 +129,10 @@ func bestFor(host platform.Build, isolation platform.Isolation, candidates []*ch
 		if isolation == platform.HostProcess {
 			order = cmp.Compare(fit(a, platform.Process), fit(b, platform.Process))
 		}
-		return cmp.Or(order, cmp.Compare(buildOf(a), buildOf(b)), ordered.TrueFirst(a.builtOnClone(), b.builtOnClone()), a.version.Compare(b.version))
+		return cmp.Or(
+			order,
+			cmp.Compare(buildOf(a), buildOf(b)),
+			ordered.TrueFirst(a.builtOnClone(), b.builtOnClone()),
+			a.version.Compare(b.version))
 	})
 }

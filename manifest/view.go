@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// view returns an entry of a result as a go-containerregistry value. For an
-// unchanged manifest that is the caller's own value. A changed one serves its
-// exact bytes. Package mutate cannot be used, because it drops unknown fields.
+// view returns an entry of a result as a go-containerregistry value. For an unchanged
+// manifest, it returns the caller's own value. For a changed one, it returns a view
+// of the exact bytes. Package mutate cannot be used, because it drops unknown fields.
 func (s *artifactStore) view(e *entry) (Artifact, error) {
 	n := e.node
 	if !n.isNew() {
@@ -152,13 +152,13 @@ func (v *imageView) layer(desc v1.Descriptor) (v1.Layer, error) {
 		return nil, err
 	}
 	if mediaType, err := layer.MediaType(); err != nil || mediaType == desc.MediaType {
-		return layer, err // unwrapped, so that remote.Write can still mount it
+		return layer, err // The layer is not wrapped, so that remote.Write can still mount it.
 	}
 	return retypedLayer{layer, desc.MediaType}, nil
 }
 
-// A retypedLayer is an embedded layer. go-containerregistry decides by the
-// media type whether to upload one.
+// A retypedLayer is an embedded layer with its new media type. go-containerregistry
+// reads the media type to decide whether to upload a layer.
 type retypedLayer struct {
 	v1.Layer
 	mediaType types.MediaType

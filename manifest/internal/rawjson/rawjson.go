@@ -76,7 +76,8 @@ func (e Edit) apply(members []member) ([]member, error) {
 	case at < 0 && e.value == nil:
 		return members, nil
 	case at < 0:
-		at, members = len(members), append(members, member{name, String(name), []byte("null")})
+		at = len(members)
+		members = append(members, member{name, String(name), []byte("null")})
 	case slices.ContainsFunc(members[at+1:], named):
 		return nil, fmt.Errorf("the key %q appears twice", name)
 	}
