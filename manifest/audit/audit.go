@@ -24,7 +24,7 @@ import (
 // [Run] calls it for each child that a node picks, to find a child that the registry has lost.
 type Reader func(ctx context.Context, name string) (manifest.Source, error)
 
-// The errors of a [Reader] that have a meaning, for [errors.Is].
+// A [Reader] wraps these errors to say why it could not open an image. [Run] tests for them with [errors.Is].
 var (
 	// ErrNotFound means that the registry itself says that it has no such image.
 	ErrNotFound = errors.New("the image does not exist")
@@ -36,15 +36,15 @@ var (
 type Options struct {
 	// Read reads an image from the registry that it names.
 	Read Reader
-	// ReadMirror, if set, reads the image that the nodes get. Where it returns [ErrNotFound],
-	// they get what Read gives. A correction always starts from what Read gives.
+	// ReadMirror, if set, reads the image that the nodes get. If it returns [ErrNotFound], the nodes get
+	// the image that Read returns. The correction of a tag always starts from the image that Read returns.
 	ReadMirror Reader
 	// MirrorHasPrefix says that the mirror keeps its images under a path. Docker cannot use such a mirror.
 	MirrorHasPrefix bool
 
 	// Exceptions are findings that are known and accepted.
 	Exceptions []Exception
-	// MaxBaseAge, if set, makes an image whose Windows was patched longer ago an [OldBase].
+	// MaxBaseAge, if set, limits the time since an image's Windows was patched. An older image is an [OldBase].
 	MaxBaseAge time.Duration
 	// Now is the time against which dates are judged. Zero means the current time.
 	Now time.Time
@@ -85,7 +85,7 @@ type auditor struct {
 	opts      Options
 	images    map[string]*image // by full name
 	spellings map[string]*image // by the name as written
-	idle      []*kube.Node      // where no workload may land
+	idle      []*kube.Node      // the nodes on which no workload may land
 	sources   *sharedSources
 }
 
@@ -94,7 +94,13 @@ func newAuditor(inventory kube.Inventory, opts Options) *auditor {
 	if opts.Now.IsZero() {
 		opts.Now = time.Now()
 	}
-	a := &auditor{nodeIndex: newNodeIndex(inventory.Nodes), opts: opts, images: map[string]*image{}, spellings: map[string]*image{}, sources: newSharedSources()}
+	a := &auditor{
+		nodeIndex: newNodeIndex(inventory.Nodes),
+		opts:      opts,
+		images:    map[string]*image{},
+		spellings: map[string]*image{},
+		sources:   newSharedSources(),
+	}
 	used := map[listID][]*kube.Node{}
 	for _, w := range inventory.Workloads {
 		for _, pods := range append([]*kube.Workload{w}, w.StuckPods...) {
@@ -143,13 +149,20 @@ func (a *auditor) require(img *image, w *kube.Workload, isolation platform.Isola
 		img.isolatedOn = append(img.isolatedOn, group)
 	}
 	img.bypassed = img.bypassed || a.bypassesMirror(group, img)
-	if w != nil && (img.workloads == nil || img.workloads[len(img.workloads)-1] != w) {
-		img.workloads = append(img.workloads, w)
+	img.workloads = appendWorkload(img.workloads, w)
+}
+
+// appendWorkload adds w to a list, unless w is nil or is already there. Workloads
+// are handled one after another, so only the last item can be w.
+func appendWorkload(list []*kube.Workload, w *kube.Workload) []*kube.Workload {
+	if w == nil || (len(list) > 0 && list[len(list)-1] == w) {
+		return list
 	}
+	return append(list, w)
 }
 
 // bypassesMirror reports whether the nodes pull an image from its own registry in spite of the mirror.
-// Docker uses a mirror only for Docker Hub, and asks for a prefix at the wrong path.
+// Docker uses a mirror only for Docker Hub, and it requests the wrong path if the mirror has a prefix.
 func (a *auditor) bypassesMirror(group *nodeGroup, img *image) bool {
 	return a.opts.ReadMirror != nil && group.docker && (img.registry != "docker.io" || a.opts.MirrorHasPrefix)
 }
@@ -172,7 +185,9 @@ func (a *auditor) image(written string) *image {
 	named, err := reference.ParseNormalizedNamed(written)
 	img.err = err
 	if err == nil {
-		img.name, img.repository, img.registry = reference.TagNameOnly(named).String(), named.Name(), reference.Domain(named)
+		img.name = reference.TagNameOnly(named).String()
+		img.repository = named.Name()
+		img.registry = reference.Domain(named)
 		_, img.pinned = named.(reference.Digested)
 	}
 	if a.images[img.name] == nil {
@@ -195,7 +210,8 @@ func (a *auditor) sortedImages() []*image {
 func (a *auditor) forEachImage(do func(*image)) {
 	var group errgroup.Group
 	group.SetLimit(max(a.opts.Concurrency, 1))
-	for _, img := range a.sortedImages() { // so that the tags of a repository are read together
+	// In sorted order, the tags of a repository are read together and can share their reads.
+	for _, img := range a.sortedImages() {
 		if img.err != nil {
 			continue
 		}
@@ -207,5 +223,5 @@ func (a *auditor) forEachImage(do func(*image)) {
 			return nil
 		})
 	}
-	_ = group.Wait() // each error is in its image
+	_ = group.Wait() // do stores each error in its image
 }

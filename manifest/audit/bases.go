@@ -13,7 +13,7 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// supportNotice is how long before the end of a base's support the report warns of it.
+	// The report warns of a base whose support ends within supportNotice.
 	supportNotice = 180 * day
 )
 
@@ -78,14 +78,17 @@ func someOf(images []string) string {
 	return strings.Join(images, ", ")
 }
 
-// warnOfNewerRevisions warns of an image that has later patches than its node. Microsoft says
+// warnOfNewerRevisions warns of an image that has newer patches than its node. Microsoft says
 // that revisions need not match, and yet such a start has failed (microsoft/Windows-Containers#591).
 func (r *reporter) warnOfNewerRevisions(img *image) {
 	var oldest *nodeGroup
 	var picked *manifest.Child
 	for _, group := range img.isolatedOn {
 		child := img.served.of(need{platform.Process, group.machines[0]}).Picked
-		isNewer := child != nil && group.version.HasRevision && child.Real.Build == group.version.Build && child.Real.Revision > group.version.Revision
+		if child == nil || !group.version.HasRevision {
+			continue
+		}
+		isNewer := child.Real.Build == group.version.Build && child.Real.Revision > group.version.Revision
 		if isNewer && (oldest == nil || group.version.Compare(oldest.version) < 0) {
 			oldest, picked = group, child
 		}
@@ -99,12 +102,18 @@ func (r *reporter) warnOfNewerRevisions(img *image) {
 // age applies Options.MaxBaseAge to the child that the machine picks.
 func (r *reporter) age(img *image, s situation) Problem {
 	picked := img.served.of(s.need).Picked
-	if picked == nil || picked.Patched.IsZero() || r.opts.Now.Sub(picked.Patched) < r.opts.MaxBaseAge+day {
+	if picked == nil || picked.Patched.IsZero() {
+		return Problem{}
+	}
+	age := r.opts.Now.Sub(picked.Patched)
+	if age < r.opts.MaxBaseAge+day { // only whole days count
 		return Problem{}
 	}
 	p := Problem{
-		Cause: OldBase, needs: img.rebuild(), Obstacle: unserved("use an image that was built on a base with the current patches"),
-		Reason: fmt.Sprintf("its Windows, %s, was last patched on %s, which is %d days ago", picked.Real, picked.Patched.Format(time.DateOnly), r.opts.Now.Sub(picked.Patched)/day),
+		Cause:    OldBase,
+		Reason:   fmt.Sprintf("its Windows, %s, was last patched on %s, which is %d days ago", picked.Real, picked.Patched.Format(time.DateOnly), age/day),
+		Obstacle: unserved("use an image that was built on a base with the current patches"),
+		needs:    img.rebuild(),
 	}
 	if !s.isPause {
 		p.BaseTags = baseTagsFor(picked.Real.Build)

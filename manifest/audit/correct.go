@@ -16,12 +16,13 @@ type trial struct {
 	correction *Correction
 	verdicts   verdicts
 	// lost are the builds that run the image now, and would not run it afterwards.
-	lost  []platform.Build
+	lost []platform.Build
+	// score ranks trials that lose equally many builds. Its items are compared in order, and higher is better.
 	score []int
 }
 
 // correct finds the rewrite that serves the most needs. A tag holds one index,
-// so one rewrite has to do for every isolation, and process isolation comes first.
+// so one rewrite must serve every isolation. In a conflict, process isolation wins.
 // mirror is nil for an image that is not in the mirror.
 func (a *auditor) correct(img *image, source manifest.Source, mirror *mirrorBuilds) error {
 	candidates, err := img.candidates(source, mirror)
@@ -52,6 +53,7 @@ func (a *auditor) correct(img *image, source manifest.Source, mirror *mirrorBuil
 	best.correction.Current = mirror != nil && img.stale == "" && !helps
 	switch {
 	case mirror == nil && !helps:
+		// A copy would be no better than the original.
 	case best.lost != nil:
 		img.lossy, img.lost = best.correction, best.lost
 	default:
@@ -64,7 +66,8 @@ func (a *auditor) try(img *image, source manifest.Source, opts manifest.Options,
 	result, digest, err := rewrite(source, opts)
 	if err == nil && mirror != nil {
 		var changed bool
-		if opts, changed, err = mirror.keeping(result, opts); changed {
+		opts, changed, err = mirror.keeping(result, opts)
+		if changed {
 			result, digest, err = rewrite(source, opts)
 		}
 	}
@@ -119,7 +122,8 @@ func (t *trial) beats(other *trial) bool {
 	return slices.Compare(t.score, other.score) > 0
 }
 
-// servedNeeds counts the needs that do not fail: those of process isolation, then all, then the later ones.
+// servedNeeds counts the needs that do not fail. It returns three counts, the most important
+// first: the needs under process isolation, all of img.needs, and img.laterNeeds.
 func (img *image) servedNeeds(v verdicts) []int {
 	process := 0
 	for n := range img.needs {
@@ -130,8 +134,8 @@ func (img *image) servedNeeds(v verdicts) []int {
 	return []int{process, len(img.needs) - v.failing(img.needs), len(img.laterNeeds) - v.failing(img.laterNeeds)}
 }
 
-// changedHyperVBuilds counts the needs under Hyper-V that would get the files of another build than
-// they get from the mirror now. They would then no longer agree with the other images of their pod.
+// changedHyperVBuilds counts the needs under Hyper-V that would get another build than the mirror
+// gives them now. The image would then no longer have the same build as the other images of its pod.
 func (img *image) changedHyperVBuilds(v verdicts) (count int) {
 	for n := range img.needs {
 		before, after := img.served.of(n), v.of(n)
@@ -155,15 +159,18 @@ func (img *image) cannotBeImproved(t *trial) bool {
 	return t.lost == nil && img.changedHyperVBuilds(t.verdicts) == 0
 }
 
-// conflicts reports whether a need could be served alone, but is not served by the correction.
+// conflicts reports whether some rewrite could serve a need, although the chosen correction does not.
 func (img *image) conflicts(n need) bool {
-	return img.upstream != nil && img.sourceErr == nil && img.lossy == nil && img.final().of(n).Verdict.Fails() && img.upstream.of(n).Obstacle == nil
+	if img.upstream == nil || img.sourceErr != nil || img.lossy != nil {
+		return false // the need may fail for one of these reasons instead
+	}
+	return img.final().of(n).Verdict.Fails() && img.upstream.of(n).Obstacle == nil
 }
 
-// candidates returns the rewrites to try: first for all the builds that need
-// one, then those that leave some out.
+// candidates returns the rewrites to try. The first ones serve all the builds that
+// need a rewrite. The later ones leave some builds out.
 func (img *image) candidates(source manifest.Source, mirror *mirrorBuilds) ([]manifest.Options, error) {
-	wanted := verdicts{} // the source's findings on each host that the result is for
+	wanted := verdicts{} // the findings for the source, on each host that the result must serve
 	if mirror != nil {
 		var err error
 		if wanted, err = mirror.lostIn(source); err != nil {
@@ -185,14 +192,17 @@ func (img *image) candidates(source manifest.Source, mirror *mirrorBuilds) ([]ma
 			if f.Fix == nil {
 				continue
 			}
-			builds[isolation], all = append(builds[isolation], f.Host.Build), append(all, f.Host.Build)
+			builds[isolation] = append(builds[isolation], f.Host.Build)
+			all = append(all, f.Host.Build)
 			base = base.With(*f.Fix)
 		}
 	}
 
 	options := func(isolation platform.Isolation, builds []platform.Build, partial bool) manifest.Options {
 		opts := base
-		opts.Isolation, opts.Hosts, opts.AllowUnmatched = isolation, hostsOf(builds), base.AllowUnmatched || partial
+		opts.Isolation = isolation
+		opts.Hosts = hostsOf(builds)
+		opts.AllowUnmatched = base.AllowUnmatched || partial
 		return opts
 	}
 	var whole, parts []manifest.Options
@@ -206,7 +216,7 @@ func (img *image) candidates(source manifest.Source, mirror *mirrorBuilds) ([]ma
 		return append(whole, parts...), nil
 	}
 	if wanted[platform.HyperV] != nil {
-		// A platform filter may be what makes the mirror's copy agree with the pause image.
+		// The mirror's copy may have the pause image's build only because a platform filter removed other children.
 		for _, f := range wanted[platform.HyperV] {
 			all = append(all, f.Host.Build)
 		}
@@ -215,7 +225,8 @@ func (img *image) candidates(source manifest.Source, mirror *mirrorBuilds) ([]ma
 		parts = append(parts, filtered)
 	}
 	// The source's image may also be right as it is.
-	return append(append(whole, parts...), manifest.Options{EmbedForeignLayers: base.EmbedForeignLayers}), nil
+	parts = append(parts, manifest.Options{EmbedForeignLayers: base.EmbedForeignLayers})
+	return append(whole, parts...), nil
 }
 
 // hostsOf returns one host for each distinct build, in order.

@@ -60,10 +60,12 @@ func (r *reporter) diagnose(s situation) *Problem {
 	return shared
 }
 
-// inPod returns p as it is for a stuck pod, which no change to the template reaches. pod may be nil.
+// inPod adapts p to a stuck pod. A change to the template does not reach such a pod,
+// so inPod removes the advice that needs one. If pod is nil, p stays as it is.
 func (p Problem) inPod(pod *kube.Workload) Problem {
 	if pod != nil {
-		p.StuckPod, p.Selector, p.Obstacle = pod, nil, nil
+		p.StuckPod = pod
+		p.Selector, p.Obstacle = nil, nil
 		if p.Cause == Pinned {
 			p.Correction = nil
 		}
@@ -93,10 +95,11 @@ func (r *reporter) answer(img *image, s situation) Problem {
 	return r.fit(img, s)
 }
 
-// staleness compares the mirror's copy with the source. A source that is out of reach, as
-// inside an air gap, is only a warning. A source that answers with an error must be noticed.
+// staleness compares the mirror's copy with the source. A source that is unreachable, as in an air
+// gap, or that no longer has the image, gives only a warning. Any other error of the source is a problem.
 func staleness(img *image, s situation) Problem {
-	switch err := img.sourceErr; {
+	err := img.sourceErr
+	switch {
 	case !img.inMirror || s.bypassesMirror:
 		return Problem{}
 	case img.stale != "":
@@ -111,7 +114,7 @@ func staleness(img *image, s situation) Problem {
 	return Problem{Cause: Unreadable, Reason: "the mirror's copy could not be compared with its source: " + img.sourceErr.Error(), Err: img.sourceErr}
 }
 
-// whyNoCorrection returns nil unless a correction was found and is not safe, or could not be tried.
+// whyNoCorrection explains a correction that is not safe or could not be tried. In other cases it returns nil.
 func (img *image) whyNoCorrection() *manifest.Problem {
 	if img.sourceErr != nil {
 		return unserved("a correction needs the original image, which could not be read: " + img.sourceErr.Error())
@@ -157,7 +160,8 @@ const dockerLimit = "Docker uses a mirror only for Docker Hub, and only if the m
 
 func (r *reporter) failure(img *image, s situation, f manifest.Finding) Problem {
 	p := Problem{Cause: Cause(f.Verdict), Reason: f.Reason, Obstacle: f.Obstacle, needs: img.rebuild()}
-	switch after := img.final().of(s.need); {
+	after := img.final().of(s.need)
+	switch {
 	case !after.Verdict.Fails():
 		return r.correctable(img, s, p, after)
 	case lacksWindows(f) && !s.isPause:
@@ -168,7 +172,9 @@ func (r *reporter) failure(img *image, s situation, f manifest.Finding) Problem 
 		p.needs = []Change{ChangeLabel}
 		r.warn("%s: %s", s.written, p.Obstacle.Message)
 	case f.Obstacle == nil && img.whyNoCorrection() != nil:
-		p.LossyCorrection, p.Obstacle, p.needs = img.lossy, img.whyNoCorrection(), []Change{ChangeLabel}
+		p.LossyCorrection = img.lossy
+		p.Obstacle = img.whyNoCorrection()
+		p.needs = []Change{ChangeLabel}
 		return p
 	case f.Obstacle == nil:
 		p.Obstacle = img.upstream.of(s.need).Obstacle
@@ -181,6 +187,7 @@ func (r *reporter) failure(img *image, s situation, f manifest.Finding) Problem 
 		p.HyperVBuild = img.newestBuildUpTo(r.machines[s.machine].Build)
 	}
 	p.Selector = r.selector(img, s)
+	// If a selector exists for this container alone, the pod's other containers are the obstacle.
 	alone := s
 	alone.blocked = ""
 	if p.Selector == nil && r.selector(img, alone) != nil {
@@ -195,13 +202,15 @@ func (r *reporter) failure(img *image, s situation, f manifest.Finding) Problem 
 
 // correctable completes a failure that the image's correction removes. after is the finding on the corrected image.
 func (r *reporter) correctable(img *image, s situation, p Problem, after manifest.Finding) Problem {
-	p.Obstacle, p.needs = nil, []Change{ChangeLabel}
+	p.Obstacle = nil
+	p.needs = []Change{ChangeLabel}
 	if img.correction != nil && !img.correction.Current {
 		p.Correction = img.correction
 	}
 	switch {
 	case img.pinned:
-		p.Cause, p.needs = Pinned, []Change{ChangeRepin}
+		p.Cause = Pinned
+		p.needs = []Change{ChangeRepin}
 		p.Reason += "; the image is named by digest, so no mirror can correct it"
 	case s.bypassesMirror:
 		p.Obstacle = unserved(dockerLimit + ", so these nodes must be given the name of the copy in the mirror")

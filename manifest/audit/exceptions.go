@@ -13,8 +13,8 @@ import (
 	"github.com/winmirror/winmirror/platform/kube"
 )
 
-// Exception accepts the findings that match all its fields. They stay in the
-// report, but do not make it fail, and the image gets no [Correction].
+// Exception accepts the findings that match all its fields. Such findings stay in the
+// report, but do not make the report fail, and the image gets no [Correction].
 //
 // In a pattern, * stands for any text. At least one of Workload and Image must be set.
 type Exception struct {
@@ -22,7 +22,7 @@ type Exception struct {
 	Workload string
 	// Image is a pattern for the image's name: as it is written, or in its full or its short form.
 	Image string
-	// Cause is empty for every cause.
+	// An empty Cause matches every cause.
 	Cause  Cause
 	Reason string
 	// Until is the last day on which the exception applies, in UTC. Zero means that it never expires.
@@ -33,10 +33,12 @@ type Exception struct {
 
 // String names the exception by its origin and its patterns.
 func (e *Exception) String() string {
-	return strings.TrimPrefix(fmt.Sprintf("%s: the exception for %s", e.Origin, strings.Join(strings.Fields(e.Workload+" "+e.Image), " and ")), ": ")
+	patterns := strings.Join(strings.Fields(e.Workload+" "+e.Image), " and ")
+	text := fmt.Sprintf("%s: the exception for %s", e.Origin, patterns)
+	return strings.TrimPrefix(text, ": ") // Origin may be empty
 }
 
-// A matcher is an exception that is ready for use.
+// A matcher is an exception with its patterns compiled.
 type matcher struct {
 	*Exception
 	namespace, name, image func(string) bool
@@ -71,7 +73,8 @@ func compilePattern(pattern string) func(string) bool {
 	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(quoted, `\*`, ".*") + `$`).MatchString
 }
 
-// forImage returns the matchers that do not rule an image out. The image is "" for a finding about a whole workload.
+// forImage returns the matchers whose image pattern fits, and those that have only a workload pattern.
+// written is "" for a finding about a whole workload.
 func (x *exceptions) forImage(written string) []*matcher {
 	matchers, known := x.byImage[written]
 	if known {
@@ -94,12 +97,18 @@ func (x *exceptions) forImage(written string) []*matcher {
 	return matchers
 }
 
-// covers reports whether m fits a workload, which is nil for a finding about nodes.
+// covers reports whether m fits a workload and a cause. w is nil for a finding about nodes.
 func (m *matcher) covers(w *kube.Workload, cause Cause) bool {
-	if cmp.Or(m.Cause, cause) != cause {
+	switch {
+	case m.Cause != "" && m.Cause != cause:
+		return false
+	case m.Workload == "":
+		return true
+	case w == nil:
 		return false
 	}
-	return m.Workload == "" || (w != nil && (w.Namespace == "" || m.namespace(w.Namespace)) && m.name(w.Name))
+	inNamespace := w.Namespace == "" || m.namespace(w.Namespace)
+	return inNamespace && m.name(w.Name)
 }
 
 // match returns the first exception that accepts a finding, or nil.
@@ -116,13 +125,13 @@ func (x *exceptions) match(w *kube.Workload, image string, cause Cause) (first *
 }
 
 // holds reports whether an exception keeps the image at the version that the mirror has.
-// All its workloads share the tag, so an exception for one of them is enough.
+// All the image's workloads share the tag, so an exception for one of them is enough.
 func (x *exceptions) holds(img *image) (held bool) {
 	for _, m := range x.forImage(img.written) {
 		coversStale := func(w *kube.Workload) bool { return m.covers(w, Stale) }
 		// An exception for a whole workload says nothing about an image that has no finding.
 		if m.Image != "" && (coversStale(nil) || slices.ContainsFunc(img.workloads, coversStale)) {
-			m.matched = true // also while the tag has not moved
+			m.matched = true // the exception is in use even while the source's tag has not moved
 			held = held || !m.expired
 		}
 	}

@@ -43,7 +43,7 @@ func (r *reporter) findingsOf(w *kube.Workload) []Finding {
 	return r.withObservations(w, findings)
 }
 
-// predict judges w on its nodes. stuckPod is w if that is a stuck pod, and else nil.
+// predict judges w on its nodes. If w is a stuck pod, stuckPod is w. Otherwise it is nil.
 func (r *reporter) predict(w, stuckPod *kube.Workload) []Finding {
 	if len(w.Nodes) == 0 {
 		return nil
@@ -61,7 +61,8 @@ func (r *reporter) predict(w, stuckPod *kube.Workload) []Finding {
 		return findings
 	}
 
-	needsWindows := w.WantsWindows || slices.ContainsFunc(w.Containers, func(c kube.Container) bool { return r.isWindowsOnly(c, isolationOf(w, c)) })
+	isWindowsOnly := func(c kube.Container) bool { return r.isWindowsOnly(c, isolationOf(w, c)) }
+	needsWindows := w.WantsWindows || slices.ContainsFunc(w.Containers, isWindowsOnly)
 	for _, c := range w.Containers {
 		for _, f := range r.containerFindings(w, c, situation{needsWindows: needsWindows, stuckPod: stuckPod}) {
 			f.Container, f.Image, f.Origin = c.Name, c.Image, c.Origin
@@ -71,7 +72,7 @@ func (r *reporter) predict(w, stuckPod *kube.Workload) []Finding {
 	return findings
 }
 
-// containerFindings judges one container. s has what is the same for the whole pod.
+// containerFindings judges one container. The caller sets the fields of s that are the same for the whole pod.
 func (r *reporter) containerFindings(w *kube.Workload, c kube.Container, s situation) []Finding {
 	switch {
 	case len(c.Nodes) == 0:
@@ -81,11 +82,14 @@ func (r *reporter) containerFindings(w *kube.Workload, c kube.Container, s situa
 	case c.PullPolicy == corev1.PullNever && !r.allHave(c):
 		reason := "its pull policy is Never, and not every node lists it in status.images"
 		return r.everywhere(r.lacking(c), Problem{Cause: Undecided, Image: c.Image, Reason: reason}.inPod(s.stuckPod))
-	case c.PullPolicy == corev1.PullNever, c.PullPolicy == corev1.PullIfNotPresent && r.spellings[c.Image].missing && r.allHave(c):
+	case c.PullPolicy == corev1.PullNever || r.existsOnlyOnNodes(c):
 		r.out.OnNodes = append(r.out.OnNodes, c.Image)
 		return nil
 	}
-	s.written, s.injected, s.blocked, s.isolation = c.Image, c.Injected, r.blocked(w, c), isolationOf(w, c)
+	s.written = c.Image
+	s.injected = c.Injected
+	s.blocked = r.blocked(w, c)
+	s.isolation = isolationOf(w, c)
 	return r.imageFindings(c.Nodes, func(group *nodeGroup) (situation, bool) {
 		onGroup := s
 		if s.isolation == platform.HyperV && !pauseimage.IsBuiltIn(group.pause.Image) {
@@ -95,10 +99,15 @@ func (r *reporter) containerFindings(w *kube.Workload, c kube.Container, s situa
 	})
 }
 
+// existsOnlyOnNodes reports whether the registry lacks the container's image, and no node has to pull it.
+func (r *reporter) existsOnlyOnNodes(c kube.Container) bool {
+	return c.PullPolicy == corev1.PullIfNotPresent && r.spellings[c.Image].missing && r.allHave(c)
+}
+
 func (r *reporter) pauseFindings(nodes []*kube.Node, isolation platform.Isolation, stuckPod *kube.Workload) []Finding {
 	findings := r.imageFindings(nodes, func(group *nodeGroup) (situation, bool) {
 		name := group.pause.Image
-		// A runtime pulls its pause image only if it does not have it.
+		// A runtime pulls its pause image only if the node does not have that image yet.
 		if pauseimage.IsBuiltIn(group.pause.Image) || (group.hasPause && r.spellings[name].missing) {
 			r.out.OnNodes = append(r.out.OnNodes, name)
 			return situation{}, false
@@ -141,16 +150,18 @@ func (r *reporter) isolationFindings(w, stuckPod *kube.Workload) []Finding {
 	})
 }
 
-// blocked has a byte for each machine, which is 1 where another container of c's pod
-// fails in spite of its correction. It is a string so that a situation can be a map key.
+// blocked returns one byte for each machine. The byte is 1 if another container of c's pod fails
+// there even after its correction. The result is a string so that a situation can be a map key.
 func (r *reporter) blocked(w *kube.Workload, c kube.Container) string {
 	machines := make([]byte, len(r.machines))
 	for _, other := range w.Containers {
-		if img := r.spellings[other.Image]; img != nil && other.Name != c.Name && idOf(other.Nodes) == idOf(c.Nodes) {
-			for m, f := range img.final()[isolationOf(w, other)] {
-				if f.Verdict.Fails() && !lacksWindows(f) {
-					machines[m] = 1
-				}
+		img := r.spellings[other.Image]
+		if img == nil || other.Name == c.Name || idOf(other.Nodes) != idOf(c.Nodes) {
+			continue
+		}
+		for m, f := range img.final()[isolationOf(w, other)] {
+			if f.Verdict.Fails() && !lacksWindows(f) {
+				machines[m] = 1
 			}
 		}
 	}
@@ -160,7 +171,11 @@ func (r *reporter) blocked(w *kube.Workload, c kube.Container) string {
 // isWindowsOnly reports whether the container could not run on a Linux node.
 func (r *reporter) isWindowsOnly(c kube.Container, isolation platform.Isolation) bool {
 	img := r.spellings[c.Image]
-	return img != nil && img.err == nil && !img.hasLinux && len(img.served[isolation]) > 0 && !lacksWindows(img.served[isolation][0])
+	if img == nil || img.err != nil || img.hasLinux {
+		return false
+	}
+	findings := img.served[isolation]
+	return len(findings) > 0 && !lacksWindows(findings[0])
 }
 
 // everywhere returns the finding of a problem that all the nodes have.
@@ -171,7 +186,7 @@ func (r *reporter) everywhere(nodes []*kube.Node, p Problem) []Finding {
 
 // collect returns a finding for each problem that diagnose gives on the nodes.
 func (r *reporter) collect(nodes []*kube.Node, diagnose func(*nodeGroup, int) *Problem) (findings []Finding) {
-	var groups []map[*nodeGroup]bool // of each finding
+	var groups []map[*nodeGroup]bool // groups[i] are the node groups that have findings[i]
 	for _, group := range r.groupsOf(nodes) {
 		var problems []*Problem
 		for _, machine := range group.machines {
@@ -183,7 +198,8 @@ func (r *reporter) collect(nodes []*kube.Node, diagnose func(*nodeGroup, int) *P
 			at := slices.IndexFunc(findings, func(f Finding) bool { return f.Problem == p })
 			if at < 0 {
 				at = len(findings)
-				findings, groups = append(findings, Finding{Problem: p}), append(groups, map[*nodeGroup]bool{})
+				findings = append(findings, Finding{Problem: p})
+				groups = append(groups, map[*nodeGroup]bool{})
 			}
 			groups[at][group] = true
 			findings[at].machines = append(findings[at].machines, machine)

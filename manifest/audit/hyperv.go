@@ -13,19 +13,21 @@ var noHyperV = Problem{
 	Obstacle: unserved("upgrade containerd on these nodes to 1.7 or later, or keep the workload off them"),
 }
 
-// besidePause judges a container that runs by itself together with the pause image. Under Hyper-V
-// isolation they must have the same build. A pause image that fails is a problem of its own.
+// besidePause checks that a container, whose own image runs, also runs with the pause image. Under Hyper-V
+// isolation the two images must have the same build. A pause image that fails is a problem of its own.
 func (r *reporter) besidePause(img *image, s situation, f manifest.Finding) Problem {
 	pause := r.pauseOf(s)
 	if pause == nil {
 		return Problem{}
 	}
-	together := f.WithPause(pause.served.of(s.need))
+	pauseFinding := pause.served.of(s.need)
+	together := f.WithPause(pauseFinding)
 	if isMismatch(together) {
 		p := Problem{Cause: BuildMismatch, Reason: fmt.Sprintf("%s (the pause image is %s)", together.Reason, s.pause), needs: []Change{ChangeLabel}}
-		if img.pinned || pause.pinned || !runTogether(img.final().of(s.need), pause.final().of(s.need)) {
-			p.Obstacle = r.mismatchAdvice(s, together, pause.served.of(s.need))
-			if !slices.Contains(f.Builds, pause.served.of(s.need).Builds[0]) {
+		correctionsHelp := !img.pinned && !pause.pinned && runTogether(img.final().of(s.need), pause.final().of(s.need))
+		if !correctionsHelp {
+			p.Obstacle = r.mismatchAdvice(s, together, pauseFinding)
+			if !slices.Contains(f.Builds, pauseFinding.Builds[0]) {
 				p.needs = img.rebuild()
 			}
 		}
@@ -59,8 +61,15 @@ func (r *reporter) mismatchAdvice(s situation, f, pause manifest.Finding) *manif
 	if slices.Contains(f.Builds, pause.Builds[0]) { // only the container has to change
 		return f.Obstacle
 	}
-	advised := f.Builds[max(0, slices.IndexFunc(f.Builds, func(b platform.Build) bool { return slices.Contains(pause.Builds, b) }))]
-	breaks := r.pauseOf(s).needs[need{platform.Process, s.machine}] && platform.Process.Starts(r.machines[s.machine].Build, advised).Fails()
+	// The advice names the first build that both images have, or else the container's first build.
+	advised := f.Builds[0]
+	if at := slices.IndexFunc(f.Builds, func(b platform.Build) bool { return slices.Contains(pause.Builds, b) }); at >= 0 {
+		advised = f.Builds[at]
+	}
+	// Pods under process isolation use the same pause image, so it must still start for them.
+	hasProcessPods := r.pauseOf(s).needs[need{platform.Process, s.machine}]
+	breaks := hasProcessPods && platform.Process.Starts(r.machines[s.machine].Build, advised).Fails()
+	// Other containers under Hyper-V may depend on the build that the pause image has now.
 	for _, other := range r.images {
 		if other.err == nil && other.needs[s.need] && other != r.pauseOf(s) {
 			builds := other.final().of(s.need).Builds
@@ -74,7 +83,7 @@ func (r *reporter) mismatchAdvice(s situation, f, pause manifest.Finding) *manif
 		"%s; a pause image of build %s would break other workloads on these nodes, so give it its own tag and use it only on dedicated nodes", f.Obstacle.Message, advised)}
 }
 
-// warnOfLaterMismatch looks for a mismatch that a failed pull hides until it is corrected.
+// warnOfLaterMismatch warns of a build mismatch that will appear after the corrections. Until then, a failed pull may hide it.
 func (r *reporter) warnOfLaterMismatch(img *image, s situation) {
 	if pause := r.pauseOf(s); pause != nil {
 		if f := img.final().of(s.need).WithPause(pause.final().of(s.need)); isMismatch(f) {

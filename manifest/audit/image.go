@@ -43,8 +43,8 @@ type image struct {
 	written                    string // the first spelling that was met
 	pinned                     bool
 	workloads                  []*kube.Workload
-	// laterNeeds are those of the Windows 11 nodes after they have updated themselves.
-	// A correction serves them too, but they give no finding.
+	// laterNeeds are the needs that Windows 11 nodes will have after they update themselves.
+	// A correction serves these needs too, but they give no finding.
 	needs, laterNeeds map[need]bool
 	// isolatedOn are the nodes that run the image under process isolation, on their own kernel.
 	isolatedOn []*nodeGroup
@@ -63,11 +63,12 @@ type image struct {
 	// sourceErr is why the source of an image in the mirror could not be read, or a correction could not be tried.
 	sourceErr error
 
-	// served is the image as nodes get it now. upstream is the image at its own registry,
-	// and corrected is the same after correction. The last two are set only where they are needed.
+	// served has the verdicts on the image that the nodes get now, upstream those on the image at its own
+	// registry, and corrected those on the result of correction. The last two are set only where they are needed.
 	served, upstream, corrected verdicts
 	correction                  *Correction
-	// lossy is the best correction, where that would no longer run on builds where the image runs now.
+	// lossy is set in place of correction if the best rewrite would break builds that run the image now.
+	// lost lists those builds.
 	lossy *Correction
 	lost  []platform.Build
 }
@@ -100,7 +101,8 @@ func (a *auditor) read(ctx context.Context, img *image) error {
 	return nil
 }
 
-// readMirrored is read for an image that the mirror has. Its verdicts hold whatever happens at the source.
+// readMirrored does the work of read for an image that the mirror has.
+// The verdicts on the mirror's copy stay valid even if the source cannot be read.
 func (a *auditor) readMirrored(ctx context.Context, img *image, mirrored *cachedSource) error {
 	img.inMirror = true
 	if err := a.judge(img, mirrored); err != nil {
@@ -129,7 +131,8 @@ func (a *auditor) compare(img *image, mirrored, source *cachedSource) (err error
 	if !wantsCorrection && !img.bypassed {
 		return nil
 	}
-	if img.upstream, err = a.check(img, source); err != nil || !wantsCorrection {
+	img.upstream, err = a.check(img, source)
+	if err != nil || !wantsCorrection {
 		return err
 	}
 	served, err := buildsServedBy(mirrored)
@@ -160,7 +163,7 @@ func (a *auditor) judge(img *image, source *cachedSource) error {
 	}
 	for _, findings := range served {
 		for _, f := range findings {
-			if f.Picked != nil && !slices.Contains(img.builds, f.Picked.Real.Build) { // a single manifest lists none
+			if f.Picked != nil && !slices.Contains(img.builds, f.Picked.Real.Build) { // an image without an index lists no platforms
 				img.builds = append(img.builds, f.Picked.Real.Build)
 			}
 		}
@@ -168,7 +171,7 @@ func (a *auditor) judge(img *image, source *cachedSource) error {
 	return nil
 }
 
-// check judges every machine, needed or not: the others are where a selector could send a workload.
+// check also judges the machines that do not need the image, because a selector could send a workload to them.
 func (a *auditor) check(img *image, source manifest.Source) (verdicts, error) {
 	v := verdicts{}
 	for n := range img.needs {
@@ -188,7 +191,7 @@ func (img *image) fails() bool {
 	return img.served.failing(img.needs) > 0 || (!img.pinned && img.served.failing(img.laterNeeds) > 0)
 }
 
-// final is the image once its correction, if it has one, is in place.
+// final returns the verdicts on the image after its correction, or the present verdicts if it has no correction.
 func (img *image) final() verdicts {
 	if img.correction != nil {
 		return img.corrected
@@ -201,7 +204,8 @@ func lacksWindows(f manifest.Finding) bool {
 	return f.Obstacle != nil && f.Obstacle.Cause == manifest.CauseNoWindows
 }
 
-// listedPlatforms returns the platforms of the image's top index. Check reports a root that cannot be read.
+// listedPlatforms returns the platforms of the image's top index.
+// It ignores a root that cannot be read, because manifest.Check reports that error.
 func listedPlatforms(source manifest.Source) (listed []v1.Platform) {
 	raw, _ := source.Root()
 	index, err := v1.ParseIndexManifest(bytes.NewReader(raw))

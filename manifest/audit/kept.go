@@ -14,9 +14,9 @@ type mirrorBuilds struct {
 	image manifest.Source
 	// hosts has a host for each Windows entry, under the first isolation that starts that entry.
 	hosts map[platform.Isolation][]platform.Host
-	// verdicts are the mirror's on those hosts, with a finding for each runtime.
+	// verdicts say how the mirror's image runs on those hosts, with a finding for each runtime.
 	verdicts verdicts
-	// platforms keep the children that the mirror has as originals.
+	// platforms are filters that select the mirror's children, except for clones and attestations.
 	platforms []platform.Filter
 }
 
@@ -70,8 +70,8 @@ func (m *mirrorBuilds) lostIn(other manifest.Source) (verdicts, error) {
 	return lost, nil
 }
 
-// keeping returns opts with what a write to the tag needs in order not to be refused: the clones,
-// labels and embedded layers that the mirror has, also where no host depends on them.
+// keeping extends opts so that the result keeps the clones, labels and embedded layers that the mirror has.
+// A write to the tag is refused if it loses any of them, even where no host depends on them.
 func (m *mirrorBuilds) keeping(result manifest.Source, opts manifest.Options) (_ manifest.Options, changed bool, err error) {
 	_, err = manifest.Replacement{Previous: m.image, Result: result, Options: opts}.Check()
 	var refused *manifest.RefusedError
@@ -84,7 +84,7 @@ func (m *mirrorBuilds) keeping(result manifest.Source, opts manifest.Options) (_
 		builds = append(builds, host.Build)
 	}
 	opts.Hosts, opts.Map = hostsOf(builds), keep.Map
-	opts.Isolation = max(opts.Isolation, keep.Isolation) // each starts all that the one before it does
+	opts.Isolation = max(opts.Isolation, keep.Isolation) // a higher isolation starts every image that a lower one starts
 	opts.AllowUnmatched = opts.AllowUnmatched || keep.AllowUnmatched
 	opts.CorrectLabels = opts.CorrectLabels || keep.CorrectLabels
 	opts.EmbedForeignLayers = opts.EmbedForeignLayers || keep.EmbedForeignLayers

@@ -13,13 +13,13 @@ import (
 )
 
 // List returns the full name of every image that a Windows node may have to pull, pause images
-// included, in order. It leaves out the images that exist only on the nodes. To tell, it asks
+// included, in order. It leaves out the images that exist only on the nodes. To find those, it asks
 // Options.Read for the images that the nodes already have, and for no others.
 //
 // unknown has an error for each image whose name is not known. The list is then incomplete.
 func List(ctx context.Context, inventory kube.Inventory, opts Options) (names []string, unknown []error) {
 	a := newAuditor(inventory, opts)
-	// pulled has each image, and is true for one that some node does not have yet.
+	// pulled has a key for each image. The value is true if some node has to pull the image.
 	pulled := map[*image]bool{}
 	for _, group := range a.groups {
 		switch {
@@ -37,11 +37,13 @@ func List(ctx context.Context, inventory kube.Inventory, opts Options) (names []
 		for _, c := range w.Containers {
 			switch {
 			case len(c.Nodes) == 0 || isLinuxPod(w):
+				// No Windows node pulls this image.
 			case c.Unversioned:
 				unknown = append(unknown, fmt.Errorf("%s: %s", w, unversionedReason))
 			case c.PullPolicy != corev1.PullNever || !a.allHave(c):
 				img := a.image(c.Image)
-				pulled[img] = pulled[img] || c.PullPolicy != corev1.PullIfNotPresent || !a.allHave(c)
+				mustPull := c.PullPolicy != corev1.PullIfNotPresent || !a.allHave(c)
+				pulled[img] = pulled[img] || mustPull
 			}
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/winmirror/winmirror/platform/kube"
 )
 
-// A nodeIndex groups nodes that fare alike, so that the work for a workload
+// A nodeIndex groups nodes that get the same verdicts, so that the work for a workload
 // depends on the kinds of node and not on their number.
 type nodeIndex struct {
-	// machines are the distinct hosts, each with one runtime. Others refer to them by position.
+	// machines are the distinct hosts, each with one runtime. Other types refer to a machine by its index here.
 	// machines[:presentMachines] are the nodes of today. The rest exist only after Windows 11 has updated itself.
 	machines        []platform.Host
 	presentMachines int
@@ -21,6 +21,7 @@ type nodeIndex struct {
 	groupOf         map[*kube.Node]*nodeGroup
 	positions       map[*kube.Node]int // in the inventory
 
+	// These maps cache the results of lacking, groupsOf and within.
 	withoutImage map[imageOnNodes][]*kube.Node
 	groupLists   map[listID][]*nodeGroup
 	subsets      map[subsetID][]*kube.Node
@@ -36,7 +37,7 @@ type nodeGroup struct {
 	pause         kube.Pause
 	hasPause      bool // the nodes list their pause image
 	docker        bool // known to run Docker with its classic image store
-	assumed       bool
+	assumed       bool // see kube.Node.Assumed
 	nodes         []*kube.Node
 }
 
@@ -75,23 +76,27 @@ func newNodeIndex(nodes []*kube.Node) *nodeIndex {
 				name, _, _ := strings.Cut(x.machines[m].Runtimes[0].String(), ":")
 				return name != "docker"
 			})
-			groups[key], x.groups = group, append(x.groups, group)
+			groups[key] = group
+			x.groups = append(x.groups, group)
 		}
 		group = groups[key]
 		group.nodes = append(group.nodes, node)
-		x.groupOf[node], x.positions[node] = group, i
+		x.groupOf[node] = group
+		x.positions[node] = i
 	}
 
 	x.presentMachines = len(x.machines)
 	for _, group := range x.groups {
 		host := group.nodes[0].Host
-		for _, host.Build = range group.nodes[0].LaterBuilds() {
+		for _, build := range group.nodes[0].LaterBuilds() {
+			host.Build = build
 			group.laterMachines = append(group.laterMachines, x.machinesOf(host)...)
 		}
 	}
 	return x
 }
 
+// machinesOf returns the index in x.machines for each runtime that the host may have. It adds the machines that are new.
 func (x *nodeIndex) machinesOf(host platform.Host) (positions []int) {
 	runtimes := host.Runtimes
 	if len(runtimes) == 0 {
@@ -117,7 +122,8 @@ func (x *nodeIndex) groupsOf(nodes []*kube.Node) []*nodeGroup {
 		present := make([]bool, len(x.groups))
 		for _, node := range nodes {
 			if group := x.groupOf[node]; !present[group.position] {
-				present[group.position], groups = true, append(groups, group)
+				present[group.position] = true
+				groups = append(groups, group)
 			}
 		}
 		x.groupLists[idOf(nodes)] = groups
@@ -189,6 +195,8 @@ func nodeSet(lists map[listID][]*kube.Node) map[*kube.Node]bool {
 	return nodes
 }
 
+// hosts returns a host for each machine of the set, with the names of its nodes.
+// Assumed nodes have no name, and get a separate host.
 func (x *nodeIndex) hosts(set hostSet) []platform.Host {
 	names := map[int][]string{}
 	for node := range nodeSet(set.lists) {
@@ -201,9 +209,11 @@ func (x *nodeIndex) hosts(set hostSet) []platform.Host {
 	var hosts []platform.Host
 	for _, m := range slices.Sorted(maps.Keys(names)) {
 		slices.Sort(names[m])
-		host, named := x.machines[m], slices.Compact(names[m])
-		if named[0] == "" { // a host that is not a node of the cluster
-			hosts, named = append(hosts, host), named[1:]
+		named := slices.Compact(names[m])
+		host := x.machines[m]
+		if named[0] == "" { // the empty name sorts first
+			hosts = append(hosts, host)
+			named = named[1:]
 		}
 		if len(named) > 0 {
 			host.Node, host.Nodes = named[0], named

@@ -45,13 +45,15 @@ func (r *reporter) explains(f Finding, failure *kube.Failure) bool {
 		return false
 	}
 	sameImage := f.image == r.image(failure.Image)
+	sameContainer := f.Container == failure.Container
 	if failure.Container == "" {
-		return f.Pause && sameImage && slices.Contains(f.Nodes, failure.Node)
+		sameContainer = f.Pause
 	}
-	return f.Container == failure.Container && sameImage && slices.Contains(f.Nodes, failure.Node)
+	return sameContainer && sameImage && slices.Contains(f.Nodes, failure.Node)
 }
 
-// likelyCause explains a failure that was not predicted. The obstacle is nil where the node probably got another image than the audit did.
+// likelyCause explains a failure that was not predicted.
+// The obstacle is nil if the node probably did not get the image that the audit read.
 func (r *reporter) likelyCause(w *kube.Workload, failure *kube.Failure) (reason string, obstacle *manifest.Problem) {
 	img := r.image(failure.Image)
 	inTemplate := slices.ContainsFunc(w.Containers, func(c kube.Container) bool { return r.image(c.Image) == img && slices.Contains(c.Nodes, failure.Node) })

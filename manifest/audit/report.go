@@ -21,7 +21,7 @@ type Report struct {
 	// Results has one item for each workload, in the order of the inventory.
 	Results []Result
 	// PauseFindings are the problems of the nodes' pause images, whether or not a workload lands
-	// there. They leave out a pause image that was only assumed, for a node that was only assumed.
+	// there. They leave out assumed nodes, unless kube.Options.PauseImage names their pause image.
 	PauseFindings []Finding
 	// Problems has each distinct problem once: those of pause images first, then
 	// those with the most workloads. The problem of a pause image may have no workload.
@@ -150,10 +150,10 @@ type Problem struct {
 
 	// Correction is set where a rewrite of the image removes the problem.
 	Correction *Correction
-	// LossyCorrection would remove it too, but would no longer run on builds where the image runs now. Obstacle names them.
+	// LossyCorrection would remove the problem, but would break builds that run the image now. Obstacle names those builds.
 	LossyCorrection *Correction
-	// Obstacle may say why there is no Correction, or what is needed beside it. A [BuildMismatch]
-	// outside a StuckPod has none if the corrections of other problems remove it too.
+	// Obstacle may say why there is no Correction, or what is needed in addition to the Correction. It is nil
+	// for a StuckPod, and for a [BuildMismatch] that the corrections of other problems also remove.
 	Obstacle *manifest.Problem
 	// Selector, if set, keeps a workload on nodes that do not have the problem.
 	Selector *corev1.NodeSelectorRequirement
@@ -189,7 +189,7 @@ const (
 	Observed Cause = "observed"
 	// Stale is an image in the mirror that is no longer the source's image.
 	Stale Cause = "stale"
-	// OldBase is an image whose Windows was last patched before Options.MaxBaseAge.
+	// OldBase is an image whose Windows was last patched more than Options.MaxBaseAge ago.
 	OldBase Cause = "old-base"
 )
 
@@ -217,7 +217,7 @@ type Correction struct {
 	Gains []platform.Build
 	// Digest is the digest of the result. The rewrite was tried on the image's manifests.
 	Digest v1.Hash
-	// InMirror is set where the mirror has the image, and Current where that copy is right already. See Options.ListCurrent.
+	// InMirror is set if the mirror has the image. Current is set if that copy is already right; see Options.ListCurrent.
 	InMirror, Current bool
 	// Err is set where the image could not be read, at its source or in the mirror.
 	// The rewrite was then not tried, and Options only has the builds of the nodes.

@@ -26,7 +26,7 @@ type reporter struct {
 type problemKey struct {
 	cause      Cause
 	image      *image
-	written    string // where there is no image
+	written    string // set only if image is nil
 	pause      bool
 	reason     string
 	correction *Correction
@@ -42,7 +42,8 @@ func (a *auditor) report(inventory kube.Inventory) *Report {
 		problems: map[problemKey]*Problem{}, affected: map[*Problem]hostSet{}, diagnoses: map[situation]*Problem{},
 	}
 	judged := a.sortedImages() // an observation may add an image that was not read
-	// The nodes of each problem of a pause image, whatever the exceptions for their workloads.
+	// The problems of pause images are noted before record applies the exceptions,
+	// because an exception for a workload does not accept a problem of its nodes.
 	var pauseProblems []*Problem
 	pauseHosts := map[*Problem]hostSet{}
 	notePauses := func(findings []Finding) {
@@ -51,7 +52,8 @@ func (a *auditor) report(inventory kube.Inventory) *Report {
 				continue
 			}
 			if _, known := pauseHosts[f.Problem]; !known {
-				pauseProblems, pauseHosts[f.Problem] = append(pauseProblems, f.Problem), newHostSet()
+				pauseProblems = append(pauseProblems, f.Problem)
+				pauseHosts[f.Problem] = newHostSet()
 			}
 			pauseHosts[f.Problem].add(f)
 		}
@@ -115,16 +117,16 @@ func (r *reporter) share(p Problem) *Problem {
 func (r *reporter) record(f *Finding, w *kube.Workload) {
 	if exception := r.exceptions.match(w, f.Image, f.Cause); exception != nil {
 		accepted := *f.Problem
-		accepted.Ignored, accepted.Workloads = exception, nil
+		accepted.Ignored = exception
+		accepted.Workloads = nil
 		f.Problem = r.share(accepted)
 	}
 	if _, listed := r.affected[f.Problem]; !listed {
-		r.affected[f.Problem], r.out.Problems = newHostSet(), append(r.out.Problems, f.Problem)
+		r.affected[f.Problem] = newHostSet()
+		r.out.Problems = append(r.out.Problems, f.Problem)
 	}
 	r.affected[f.Problem].add(*f)
-	if w != nil && (len(f.Workloads) == 0 || f.Workloads[len(f.Workloads)-1] != w) {
-		f.Workloads = append(f.Workloads, w)
-	}
+	f.Workloads = appendWorkload(f.Workloads, w)
 }
 
 func (r *reporter) addPauseFinding(p *Problem, on hostSet) {
@@ -138,7 +140,8 @@ func (r *reporter) addPauseFinding(p *Problem, on hostSet) {
 		return
 	}
 	slices.SortFunc(f.Nodes, func(a, b *kube.Node) int { return r.positions[a] - r.positions[b] })
-	f.Image, f.Origin = cmp.Or(p.Image, f.Nodes[0].Pause.Image), f.Nodes[0].Origin
+	f.Image = cmp.Or(p.Image, f.Nodes[0].Pause.Image)
+	f.Origin = f.Nodes[0].Origin
 	r.record(&f, nil)
 	r.out.PauseFindings = append(r.out.PauseFindings, f)
 }
@@ -182,7 +185,8 @@ func (r *reporter) correctionOf(img *image, problems []*Problem) *Correction {
 		return nil
 	}
 	held := img.inMirror && r.exceptions.holds(img)
-	var open, accepted bool // whether it has such a problem that a copy removes
+	// Only the problems that a copy may remove count here. A problem is open unless an exception accepts it.
+	var open, accepted bool
 	for _, p := range problems {
 		if p.Correction == nil && p.Cause != Unreadable {
 			continue
@@ -193,7 +197,9 @@ func (r *reporter) correctionOf(img *image, problems []*Problem) *Correction {
 	}
 
 	switch {
-	case held && (!open || img.stale != ""), accepted && !open:
+	case held && img.stale != "":
+		return nil // any new copy would replace the version that the exception keeps
+	case (held || accepted) && !open:
 		return nil
 	case img.correction != nil:
 		if !open && !img.correction.Current {
@@ -206,19 +212,25 @@ func (r *reporter) correctionOf(img *image, problems []*Problem) *Correction {
 	return nil
 }
 
-// untriedCorrection is for an image that could not be read.
+// untriedCorrection returns the correction of an image that could not be read. It has only the nodes' builds, and the error.
 func (r *reporter) untriedCorrection(img *image) *Correction {
 	var builds []platform.Build
 	first := platform.HostProcess
 	for _, needs := range []map[need]bool{img.needs, img.laterNeeds} {
 		for n := range needs {
-			builds, first = append(builds, r.machines[n.machine].Build), min(first, n.isolation)
+			builds = append(builds, r.machines[n.machine].Build)
+			first = min(first, n.isolation) // the lowest isolation wins a conflict
 		}
 	}
-	return &Correction{Image: img.written, Options: manifest.Options{Hosts: hostsOf(builds), Isolation: first}, InMirror: img.inMirror, Err: cmp.Or(img.err, img.sourceErr)}
+	return &Correction{
+		Image:    img.written,
+		Options:  manifest.Options{Hosts: hostsOf(builds), Isolation: first},
+		InMirror: img.inMirror,
+		Err:      cmp.Or(img.err, img.sourceErr),
+	}
 }
 
-// warnOfUncomparedImages says which of the mirror's verdicts stand without a look at the source.
+// warnOfUncomparedImages warns of the mirror's images that could not be compared with their source.
 func (r *reporter) warnOfUncomparedImages(images []*image) {
 	unreached, count := map[string]bool{}, 0
 	for _, img := range images {
@@ -242,15 +254,22 @@ func needsOf(w *kube.Workload, findings []Finding) []Change {
 	if w.NoNodeAfterUpgrade {
 		needs = append(needs, ChangeSelector)
 	}
+	remains := func(node *kube.Node) bool { return !node.Replaced }
+	isUpgraded := func(node *kube.Node) bool { return node.Host.Upgrade }
 	for _, f := range findings {
+		if f.Pause || f.StuckPod != nil || !slices.ContainsFunc(f.Nodes, remains) {
+			continue
+		}
 		switch {
-		case f.Pause || f.StuckPod != nil || !slices.ContainsFunc(f.Nodes, func(node *kube.Node) bool { return !node.Replaced }):
-		case f.Selector == linuxSelector, f.Selector != nil && !slices.ContainsFunc(f.Nodes, func(node *kube.Node) bool { return node.Host.Upgrade }):
-			// After an upgrade, the nodes that a selector could keep the workload on are gone.
+		case f.Selector == linuxSelector:
+			needs = append(needs, ChangeSelector)
+		case f.Selector != nil && !slices.ContainsFunc(f.Nodes, isUpgraded):
+			// A selector does not help with an upgraded node, because the upgrade removes the nodes that it would select.
 			needs = append(needs, ChangeSelector)
 		default:
 			needs = append(needs, f.needs...)
 		}
 	}
-	return slices.DeleteFunc([]Change{ChangeLabel, ChangeSelector, ChangeRebuild, ChangeRepin}, func(c Change) bool { return !slices.Contains(needs, c) })
+	inOrder := []Change{ChangeLabel, ChangeSelector, ChangeRebuild, ChangeRepin}
+	return slices.DeleteFunc(inOrder, func(c Change) bool { return !slices.Contains(needs, c) })
 }

@@ -48,7 +48,9 @@ func (r *reporter) selector(img *image, s situation) *corev1.NodeSelectorRequire
 	} {
 		good, bad := map[string]bool{}, map[string]bool{}
 		for m, f := range img.final()[s.isolation][:r.presentMachines] {
-			if value := label.value(r.machines[m]); f.Verdict.Fails() || (s.blocked != "" && s.blocked[m] == 1) {
+			value := label.value(r.machines[m])
+			otherContainerFails := s.blocked != "" && s.blocked[m] == 1
+			if f.Verdict.Fails() || otherContainerFails {
 				bad[value] = true
 			} else {
 				good[value] = true
@@ -57,7 +59,9 @@ func (r *reporter) selector(img *image, s situation) *corev1.NodeSelectorRequire
 		maps.DeleteFunc(good, func(value string, _ bool) bool { return bad[value] })
 		switch {
 		case len(good) == 0:
-		case !s.needsWindows && img.hasLinux && label.key == corev1.LabelWindowsBuild: // so that it still runs on Linux nodes
+			continue
+		case !s.needsWindows && img.hasLinux && label.key == corev1.LabelWindowsBuild:
+			// Linux nodes do not have this label, so only NotIn lets the workload still run on them.
 			return &corev1.NodeSelectorRequirement{Key: label.key, Operator: corev1.NodeSelectorOpNotIn, Values: slices.Sorted(maps.Keys(bad))}
 		default:
 			return &corev1.NodeSelectorRequirement{Key: label.key, Operator: corev1.NodeSelectorOpIn, Values: slices.Sorted(maps.Keys(good))}

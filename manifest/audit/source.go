@@ -104,7 +104,7 @@ func (s *sharedSources) share(at place, source manifest.Source) *cachedSource {
 	own := newCachedSource(source)
 	root, err := own.Root()
 	if err != nil {
-		return own // which gives the error again
+		return own // the caller gets the same error from own.Root
 	}
 	if earlier, found, _ := s.recent.PeekOrAdd(sourceKey{at, sha256.Sum256(root)}, own); found {
 		return earlier
