@@ -15,8 +15,8 @@ import (
 // Cluster collects Kubernetes objects. The zero value is empty and ready to use.
 type Cluster struct {
 	nodes      []*Node
-	otherNodes map[string]bool // the names of those that do not run Windows
-	// installs are those of the nodes that do not run Windows. They say more about the cluster than a Windows node does.
+	otherNodes map[string]bool // the names of the nodes that do not run Windows
+	// installs come from the nodes that do not run Windows. Those nodes say more about the distribution than a Windows node does.
 	installs []install
 	classes  map[string]*runtimeClass
 	objects  []*object
@@ -37,16 +37,18 @@ type Origin struct {
 }
 
 // Add reads one object from its JSON, and ignores an object that it already has.
-// In an object that is not of one of [Kinds], it only looks for a pod spec. The kind is a
-// parameter because the items of a list from the API server do not state theirs.
+// If the kind is not one of [Kinds], Add only looks for a pod spec in the object. The kind is
+// a parameter because the items of a list from the API server do not state their kind.
 func (c *Cluster) Add(kind schema.GroupVersionKind, object []byte) error {
 	return c.AddFromFile("", kind, object)
 }
 
-// AddFromFile is [Cluster.Add] for an object whose [Origin] is to name a file.
+// AddFromFile is like [Cluster.Add], and also records the file in the object's [Origin].
 func (c *Cluster) AddFromFile(file string, kind schema.GroupVersionKind, object []byte) error {
 	if c.seen == nil {
-		c.otherNodes, c.classes, c.events = map[string]bool{}, map[string]*runtimeClass{}, map[objectID][]event{}
+		c.otherNodes = map[string]bool{}
+		c.classes = map[string]*runtimeClass{}
+		c.events = map[objectID][]event{}
 		c.seen = map[[sha256.Size]byte]bool{}
 	}
 	known := canonicalKind(kind)
@@ -129,7 +131,8 @@ func (c *Cluster) addWorkload(file string, kind schema.GroupKind, d *decoder) (m
 		}
 	}
 
-	switch hasContainers := len(o.spec.Containers) > 0; {
+	hasContainers := len(o.spec.Containers) > 0
+	switch {
 	case !hasContainers && doc.Spec.WorkloadRef.Name != "":
 		// This Rollout runs the template of another workload, which is judged by itself.
 	case !hasContainers && o.owner == (objectID{}) && !o.finished:
@@ -143,7 +146,7 @@ func (c *Cluster) addWorkload(file string, kind schema.GroupKind, d *decoder) (m
 // isNew reports whether an object differs from each earlier one. Objects that only
 // share a name are all kept, since files may hold several versions of one.
 func (c *Cluster) isNew(kind schema.GroupKind, doc any, spec *podSpec) bool {
-	encoded, _ := json.Marshal([]any{kind, doc, spec}) // it was decoded from JSON
+	encoded, _ := json.Marshal([]any{kind, doc, spec}) // values that were decoded from JSON always encode
 	key := sha256.Sum256(encoded)
 	seen := c.seen[key]
 	c.seen[key] = true

@@ -13,11 +13,11 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// A decoder reads one object as the API server does: a key in another letter
-// case is dropped. It remembers such keys, because they are always a mistake.
+// A decoder reads one object as the API server does: it drops a miscased key, which is a key
+// in the wrong letter case. The decoder notes each such key in dropped, because it is always a mistake.
 type decoder struct {
 	object []byte
-	// suspect is set if the object may have such a key. Looking for them is slow.
+	// suspect is set if the object may have a miscased key. The exact search is slow, so it runs only then.
 	suspect bool
 	dropped []string
 }
@@ -34,7 +34,7 @@ func decode[T any](d *decoder, into *T) error {
 	return kubejson.Unmarshal(d.object, into)
 }
 
-// podSpec reads the pod spec at a path such as "spec.template.spec". It is empty if the object has none there.
+// podSpec reads the pod spec at a path such as "spec.template.spec". The result is empty if the object has none there.
 func (d *decoder) podSpec(path string) (podSpec, error) {
 	outer := reflect.New(podSpecHolders()[path])
 	if d.suspect {
@@ -50,7 +50,7 @@ func (d *decoder) podSpec(path string) (podSpec, error) {
 }
 
 // podSpecHolders has, for each path in workloadKinds, nested structs with a pod spec at that path.
-// With them an object is parsed once, and not once for each key of the path.
+// With such a type, an object is parsed once, and not once for each key of the path.
 var podSpecHolders = sync.OnceValue(func() map[string]reflect.Type {
 	holders := map[string]reflect.Type{}
 	for _, kind := range workloadKinds {
@@ -79,7 +79,7 @@ func (d *decoder) noteOtherSpellings(members map[string]json.RawMessage, path, k
 }
 
 // findMiscased compares the keys of a value with the fields of the type that it is read into.
-// A value of the wrong shape has no keys here, and decoding it reports the error.
+// It skips a value of the wrong type, because the decoding that follows reports that error.
 func (d *decoder) findMiscased(value json.RawMessage, t reflect.Type, path string) {
 	switch t.Kind() { //nolint:exhaustive // other types have no fields
 	case reflect.Pointer:

@@ -61,21 +61,25 @@ func (c *Cluster) addEvent(file string, object []byte) error {
 		return err
 	}
 	about := cmp.Or(doc.InvolvedObject, doc.Regarding)
-	if doc.Type != corev1.EventTypeWarning || about.Kind != kindPod.Kind || (doc.Reason != eventSandbox && doc.Reason != eventContainer) {
+	isPodWarning := doc.Type == corev1.EventTypeWarning && about.Kind == kindPod.Kind
+	if !isPodWarning || (doc.Reason != eventSandbox && doc.Reason != eventContainer) {
 		return nil
 	}
 	c.hasSavedEvents = c.hasSavedEvents || file != ""
 	times := []time.Time{doc.EventTime, doc.LastTimestamp, doc.DeprecatedLastTimestamp, doc.Series.LastObservedTime}
 	pod := objectID{kindPod, about.Namespace, about.Name}
 	c.events[pod] = append(c.events[pod], event{
-		reason: doc.Reason, message: cmp.Or(doc.Message, doc.Note), pod: about.UID, last: slices.MaxFunc(times, time.Time.Compare),
-		node: cmp.Or(doc.Source.Host, doc.DeprecatedSource.Host, doc.ReportingInstance),
+		reason:  doc.Reason,
+		message: cmp.Or(doc.Message, doc.Note),
+		pod:     about.UID,
+		last:    slices.MaxFunc(times, time.Time.Compare),
+		node:    cmp.Or(doc.Source.Host, doc.DeprecatedSource.Host, doc.ReportingInstance),
 	})
 	return nil
 }
 
-// latestEvent returns the newest event of a pod that has the reason and contains the text. A newer
-// event outdates the others. A pod that was made again under its name does not get those of the earlier one.
+// latestEvent returns the newest event of a pod that has the reason and contains the text.
+// It skips the events of an earlier pod of the same name, which had another UID.
 func (c *Cluster) latestEvent(pod *object, reason, text string) (latest event) {
 	for _, e := range c.events[pod.objectID] {
 		samePod := e.pod == "" || pod.uid == "" || e.pod == pod.uid
@@ -99,12 +103,13 @@ func (doc workloadJSON) trouble() (t podTrouble) {
 		return t
 	}
 	status := doc.Status
-	t.noSandbox = status.Phase == corev1.PodPending && status.PodIP == "" && !doc.hasCondition(string(corev1.PodReadyToStartContainers))
+	hasSandbox := status.PodIP != "" || doc.hasCondition(string(corev1.PodReadyToStartContainers))
+	t.noSandbox = status.Phase == corev1.PodPending && !hasSandbox
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
 		if reason := c.State.Waiting.Reason; reason == "ContainerCreating" || reason == "PodInitializing" {
 			continue
 		}
-		t.noSandbox = false // the kubelet has got as far as this container
+		t.noSandbox = false // the kubelet works on a container only after it has created the sandbox
 		if c.State.Waiting.Reason != "" || c.State.Terminated.neverStarted() {
 			t.stopped = append(t.stopped, c)
 		}
@@ -112,7 +117,8 @@ func (doc workloadJSON) trouble() (t podTrouble) {
 	return t
 }
 
-// neverStarted reports whether the runtime wrote the message. Any other message is the program's own text.
+// neverStarted reports whether the runtime failed to start the container. Only then is the
+// message from the runtime. Otherwise it is text that the container's program wrote.
 func (s containerState) neverStarted() bool {
 	return s.Reason == "StartError" || s.Reason == "ContainerCannotRun"
 }
@@ -150,17 +156,19 @@ func (s *scheduler) failures(pod *object) (failures []Failure) {
 	return failures
 }
 
-// whyStopped returns the node's message on why the image of c keeps a container from running, or "".
+// whyStopped returns the node's message on why the image of pulled keeps the container of status from running, or "".
 func (c *Cluster) whyStopped(pod *object, status containerStatus, pulled container) string {
 	waiting := status.State.Waiting
 	switch waiting.Reason {
 	case "ErrImagePull", "ImagePullBackOff":
-		// A back-off repeats the cause only in newer releases. Before that, only the event has it.
+		// Only newer kubelets repeat the cause in the message of a back-off. With older ones, only the event has the cause.
 		hasCause := waiting.Reason == "ErrImagePull" || strings.Contains(waiting.Message, "ErrImagePull")
 		if !hasCause {
 			return c.latestEvent(pod, eventContainer, `Failed to pull image "`+pulled.Image+`"`).message
 		}
-		if pulled.volume != pod.spec.namesVolumeImage(waiting.Message) {
+		// The message is about the image of a volume if it names one, and otherwise about the container's image.
+		aboutVolume := pod.spec.namesVolumeImage(waiting.Message)
+		if pulled.volume != aboutVolume {
 			return ""
 		}
 		return waiting.Message
@@ -198,8 +206,9 @@ func (c *Cluster) lacksPods() bool {
 	return c.hasSavedEvents && !slices.ContainsFunc(c.objects, func(o *object) bool { return o.kind == kindPod })
 }
 
-// pausesFromEvents returns, by node, the pause image that the newest event of a pod that is still failing names.
-// If the files have no pods at all, every event counts: the name is still better than an assumed default.
+// pausesFromEvents returns, by node, the pause image that the node's newest sandbox event names.
+// Only the events of pods that are still failing count. If the files have no pods at all,
+// every event counts, because a name from an old event is still better than an assumed default.
 func (c *Cluster) pausesFromEvents() map[string]string {
 	latest := map[string]event{}
 	consider := func(node string, e event) {

@@ -13,13 +13,15 @@ import (
 
 var errNotWindows = errors.New("the node does not run Windows")
 
-// hostOf returns the Windows host that a node is. It reads status.nodeInfo, or
+// hostOf describes a node as a Windows host. It reads status.nodeInfo, or
 // the labels where the node has not reported yet. Runtimes is empty, which
 // stands for every runtime, if the node's runtime is not known.
 func hostOf(node *corev1.Node) (platform.Host, error) {
 	// osImage is not used: it says "Windows 10 Pro" on Windows 11.
-	name, info := strings.TrimSpace(node.Name), node.Status.NodeInfo
-	switch system := firstValue(info.OperatingSystem, node.Labels[corev1.LabelOSStable]); {
+	info := node.Status.NodeInfo
+	name := strings.TrimSpace(node.Name)
+	system := firstValue(info.OperatingSystem, node.Labels[corev1.LabelOSStable])
+	switch {
 	case system == "":
 		return platform.Host{}, fmt.Errorf("node %q does not say its system in status.nodeInfo.operatingSystem", name)
 	case system != string(corev1.Windows):

@@ -26,7 +26,7 @@ type install struct {
 	distribution distribution // empty if the node does not show one
 	// release is the kubelet's version. A Linux node of RKE2 adds the revision, as in v1.33.13+rke2r2.
 	release string
-	// The rest is from the settings of RKE2 and K3s, which they publish in annotations.
+	// The other fields come from the settings that RKE2 and K3s publish in a node's annotations.
 	hasSettings     bool
 	isServer        bool
 	pauseImage      string
@@ -66,7 +66,7 @@ func (doc nodeJSON) distribution() distribution {
 	case annotations.RKE2Args != "" || annotations.RKE2Env != "" || instanceType == "rke2" || strings.Contains(info.KubeletVersion, "+rke2"):
 		return rke2
 	case strings.Contains(info.ContainerRuntimeVersion, "-k3s"):
-		// Both use K3s's build of containerd. Only RKE2 runs the upstream kubelet on Windows, whose version is plain.
+		// RKE2 also uses K3s's build of containerd. On Windows it runs the upstream kubelet, whose version has no suffix.
 		return rke2
 	case strings.Contains(info.KubeletVersion, "-eks-"):
 		return eks
@@ -89,7 +89,7 @@ func flagValue(args []string, flag string) (value string) {
 }
 
 // completedBy adds to a Windows node's install what the cluster's Linux nodes say.
-// A node that has not joined yet has no release, and takes theirs.
+// A node that has not joined yet has no release, so it takes the release of a Linux node.
 func (own install) completedBy(linux []install) install {
 	for _, other := range linux {
 		own.distribution = cmp.Or(own.distribution, other.distribution)
@@ -99,7 +99,7 @@ func (own install) completedBy(linux []install) install {
 		if own.release == "" || strings.HasPrefix(other.release, own.release+"+") {
 			own.release = other.release
 		}
-		// Agents get this setting from the servers, and it replaces their own.
+		// An agent gets the default registry from the servers, and ignores its own setting.
 		if other.isServer && other.defaultRegistry != "" {
 			own.defaultRegistry = other.defaultRegistry
 		}

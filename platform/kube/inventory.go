@@ -12,18 +12,18 @@ import (
 
 // Options adds what the objects of a cluster do not say.
 type Options struct {
-	// Hosts become nodes beside those of the cluster. Each has no taint, has
-	// the labels for system, architecture and build, and matches any other label.
+	// Hosts are added to the cluster's nodes. Such a node has no taint, has the labels for
+	// system, architecture and build, and matches a selector on any other label.
 	Hosts []platform.Host
-	// Upgrades adds each node, and each of Hosts, as it will be after them.
+	// Upgrades adds each node, and each of Hosts, a second time, as it will be after the upgrade.
 	Upgrades []platform.Upgrade
 	// PauseImage replaces the pause image that is detected for each node.
 	PauseImage string
 	// HyperVClasses are RuntimeClasses that run pods under Hyper-V isolation,
-	// beside those whose handler starts with runhcs-wcow-hypervisor.
+	// in addition to those whose handler starts with runhcs-wcow-hypervisor.
 	HyperVClasses []string
-	// Namespaces keeps only the workloads in them, and those that name no
-	// namespace. Empty keeps all.
+	// Namespaces keeps only the workloads in these namespaces, and those that name no
+	// namespace. An empty list keeps all workloads.
 	Namespaces []string
 }
 
@@ -52,7 +52,8 @@ func (c *Cluster) Inventory(opts Options) Inventory {
 	s := newScheduler(c, opts)
 	objects := slices.DeleteFunc(slices.Clone(c.objects), func(o *object) bool { return !opts.keeps(o.namespace) })
 	unjudged, otherKinds := s.otherWorkloads(opts)
-	out := Inventory{Nodes: s.nodes, Workloads: append(s.workloads(topOwners(objects)), unjudged...), OtherKinds: otherKinds}
+	judged := s.workloads(topOwners(objects))
+	out := Inventory{Nodes: s.nodes, Workloads: append(judged, unjudged...), OtherKinds: otherKinds}
 	slices.SortStableFunc(out.Workloads, func(a, b *Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind.Kind, b.Kind.Kind))
 	})

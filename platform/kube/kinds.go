@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// The kinds that the code treats in a way of their own.
+// The kinds that need special handling.
 var (
 	kindNode         = schema.GroupKind{Kind: "Node"}
 	kindRuntimeClass = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
@@ -78,7 +78,7 @@ func Kinds() []schema.GroupKind {
 // knownKinds are those of [Kinds], and the other names under which a file may have them.
 var knownKinds = append(Kinds(), kindNewEvent)
 
-// canonicalKind returns the kind as this package spells it. It is the kind as given if that is not known.
+// canonicalKind returns the kind as this package spells it. An unknown kind is returned as it was given.
 func canonicalKind(kind schema.GroupVersionKind) schema.GroupKind {
 	// A Service without an apiVersion is Kubernetes' own, and not Knative's.
 	guessGroup := kind.GroupVersion().Empty() && !strings.EqualFold(kind.Kind, "Service")

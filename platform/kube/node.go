@@ -28,7 +28,7 @@ type Node struct {
 	Origin Origin
 	// Assumed is set for one of Options.Hosts, which is not a node of the cluster.
 	Assumed bool
-	// Replaced is set for a node as it is now, if one of Options.Upgrades changes it.
+	// Replaced is set if one of Options.Upgrades changes this node. The upgraded node is a separate Node.
 	Replaced bool
 
 	object   *corev1.Node // with the name, the labels and the lasting taints
@@ -49,8 +49,8 @@ func (n *Node) HasImage(image string) bool {
 	return slices.Contains(n.images, unique.Make(named.String())) || slices.Contains(n.images, unique.Make(reference.FamiliarString(named)))
 }
 
-// RancherProduct returns "rke2" or "k3s" for a node that one of them has set up, and else "".
-// They write containerd's configuration themselves.
+// RancherProduct returns "rke2" or "k3s" if that product has set up the node, and otherwise "".
+// Both products write containerd's configuration themselves.
 func (n *Node) RancherProduct() string {
 	if d := n.pause.distribution; d == rke2 || d == k3s {
 		return string(d)
@@ -64,7 +64,9 @@ func (n *Node) LaterBuilds() (builds []platform.Build) {
 	isWindows11 := n.Host.Group == "win11"
 	for _, host := range windows11 {
 		// Server 2025 has the build of Windows 11 24H2, so only osImage tells them apart.
-		isWindows11 = isWindows11 || (host.Build == n.Host.Build && !strings.Contains(host.Build.Product(), "Server"))
+		if host.Build == n.Host.Build && !strings.Contains(host.Build.Product(), "Server") {
+			isWindows11 = true
+		}
 		if host.Build > n.Host.Build {
 			builds = append(builds, host.Build)
 		}
@@ -94,7 +96,7 @@ func (doc nodeJSON) node(file string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The kubelet always sets these labels, so they were cut from the file.
+	// The kubelet always sets the standard labels. If they are missing, someone has removed them from the file.
 	if object.Labels[corev1.LabelOSStable] == "" {
 		maps.Copy(object.Labels, standardLabels(host))
 		object.Labels[corev1.LabelHostname] = cmp.Or(object.Labels[corev1.LabelHostname], host.Node)
@@ -106,8 +108,13 @@ func (doc nodeJSON) node(file string) (*Node, error) {
 	}
 	info := doc.Status.NodeInfo
 	node := &Node{
-		Name: host.Node, Host: host, Origin: doc.Metadata.object(file, kindNode).origin(),
-		object: object, runtime: info.ContainerRuntimeVersion, osImage: info.OSImage, pause: doc.pauseClues(),
+		Name:    host.Node,
+		Host:    host,
+		Origin:  doc.Metadata.object(file, kindNode).origin(),
+		object:  object,
+		runtime: info.ContainerRuntimeVersion,
+		osImage: info.OSImage,
+		pause:   doc.pauseClues(),
 	}
 	node.Version, _ = platform.ParseOSVersion(string(info.KernelVersion)) // a node that has not reported yet has none
 	for _, image := range doc.Status.Images {
@@ -161,12 +168,13 @@ func (c *Cluster) allNodes(opts Options) []*Node {
 	}
 	slices.SortStableFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
 	for i, node := range nodes {
-		node.position, node.Pause = i, node.pause.resolve(opts.PauseImage, node.Host)
+		node.position = i
+		node.Pause = node.pause.resolve(opts.PauseImage, node.Host)
 	}
 	return nodes
 }
 
-// upgradedTo returns a copy of the node that is the given host. The kubelet updates the
+// upgradedTo returns a copy of the node as it will be after an upgrade to host. The kubelet updates the
 // build label after an upgrade, which changes what may land there.
 func (n Node) upgradedTo(host platform.Host) *Node {
 	n.Replaced = false

@@ -39,6 +39,7 @@ type metadata struct {
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
+	// A string, an object, an array or null is decoded as for a string field.
 	if strings.ContainsRune(`"{[n`, rune(data[0])) {
 		return json.Unmarshal(data, (*string)(s))
 	}
@@ -96,7 +97,7 @@ func (p *podSpec) lastingImages() []container {
 	return images
 }
 
-// pullPolicy returns the policy that the API server fills in where there is none.
+// pullPolicy returns the container's policy, or the default that the API server fills in if it has none.
 func (c container) pullPolicy() corev1.PullPolicy {
 	name := c.Image[strings.LastIndex(c.Image, "/")+1:]
 	switch {
@@ -118,7 +119,9 @@ type securityContext struct {
 // makes all containers of a pod agree on that.
 func (p *podSpec) hostProcess() bool {
 	for _, c := range p.Containers {
-		if on := cmp.Or(c.SecurityContext.WindowsOptions.HostProcess, p.SecurityContext.WindowsOptions.HostProcess); on != nil && *on {
+		// The container's setting overrides the pod's.
+		on := cmp.Or(c.SecurityContext.WindowsOptions.HostProcess, p.SecurityContext.WindowsOptions.HostProcess)
+		if on != nil && *on {
 			return true
 		}
 	}

@@ -26,7 +26,7 @@ func (c *Cluster) addOther(file string, kind schema.GroupKind, data []byte) {
 	if !hasImage && !bytes.Contains(data, []byte(`"containers"`)) {
 		return
 	}
-	// The kind is not known, so a field of an unexpected type is no error. It stays empty.
+	// The kind is not known, so a field of an unexpected type is not an error. Such a field stays empty.
 	var doc struct {
 		Metadata metadata `json:"metadata"`
 	}
@@ -42,7 +42,8 @@ func (c *Cluster) addOther(file string, kind schema.GroupKind, data []byte) {
 }
 
 // findPodSpecs returns each mapping that has containers. Some kinds, such as Argo's Workflow, keep
-// the node selector apart from their images. With hasImage, a mapping with a selector counts too.
+// the node selector apart from their images. So if the object has an image anywhere (hasImage),
+// a mapping with a node selector counts too.
 func findPodSpecs(value any, hasImage bool) (specs []podSpec) {
 	switch value := value.(type) {
 	case []any:
@@ -70,7 +71,7 @@ func placementFields(mapping map[string]any) (spec podSpec) {
 	for _, key := range []string{"containers", "nodeSelector", "affinity", "os", "runtimeClassName", "securityContext"} {
 		fields[key] = mapping[key]
 	}
-	encoded, _ := json.Marshal(fields) // it was decoded from JSON
+	encoded, _ := json.Marshal(fields) // values that were decoded from JSON always encode
 	_ = kubejson.Unmarshal(encoded, &spec)
 	return spec
 }
@@ -92,7 +93,8 @@ func (s *scheduler) otherWorkloads(opts Options) (workloads []*Workload, counts 
 
 	counts = map[schema.GroupKind]int{}
 	for _, o := range s.others {
-		if !opts.keeps(o.namespace) || judgedByChildren[o.objectID] || (o.owner != o.objectID && present[o.owner]) {
+		judgedByOwner := o.owner != o.objectID && present[o.owner]
+		if !opts.keeps(o.namespace) || judgedByChildren[o.objectID] || judgedByOwner {
 			continue
 		}
 		wantsWindows := slices.ContainsFunc(o.specs, func(spec podSpec) bool {

@@ -20,7 +20,7 @@ type object struct {
 	uid   types.UID
 	owner objectID // zero for none
 	spec  podSpec
-	// revision identifies the template. The object's own children repeat it.
+	// revision identifies the template. Children that were made from this template have the same revision.
 	revision   scalar
 	finished   bool
 	scaledDown bool
@@ -36,8 +36,9 @@ func (m metadata) object(file string, kind schema.GroupKind) *object {
 	o := &object{objectID: objectID{kind, string(m.Namespace), m.name()}, file: file, uid: m.UID}
 	for _, ref := range m.OwnerReferences {
 		owner := canonicalKind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
-		// A static pod names its node as its controller.
-		if makes(owner, kind) || (ref.Controller != nil && *ref.Controller && owner != kindNode) {
+		// A static pod names its node as its controller, but a node is not a workload.
+		isController := ref.Controller != nil && *ref.Controller && owner != kindNode
+		if makes(owner, kind) || isController {
 			o.owner = objectID{owner, o.namespace, ref.Name}
 		}
 	}
@@ -89,6 +90,7 @@ type family struct {
 	allPods []*object
 }
 
+// topOwners groups the objects into families. It leaves out finished objects and old revisions.
 func topOwners(objects []*object) []family {
 	present, children := map[objectID]bool{}, map[objectID][]*object{}
 	for _, o := range objects {
@@ -98,9 +100,11 @@ func topOwners(objects []*object) []family {
 	for _, o := range objects {
 		switch {
 		case o.finished:
+			continue
 		case present[o.owner] && makes(o.owner.kind, o.kind):
 			children[o.owner] = append(children[o.owner], o)
-		case (o.kind == kindReplicaSet || o.kind == kindReplicationController) && o.scaledDown && o.owner != objectID{}: // an old revision
+		case o.isOldRevision():
+			continue
 		default:
 			tops = append(tops, o)
 		}
@@ -109,12 +113,19 @@ func topOwners(objects []*object) []family {
 	for i, top := range tops {
 		families[i] = family{object: top, pods: top.currentPods(children), allPods: top.allPods(children)}
 		for _, child := range children[top.objectID] {
-			if top.kind.Kind == statefulSet && !child.ready && child.spec.NodeName != "" && !top.isTemplateOf(child) {
+			unreadyOnNode := !child.ready && child.spec.NodeName != ""
+			if top.kind.Kind == statefulSet && unreadyOnNode && !top.isTemplateOf(child) {
 				families[i].stuck = append(families[i].stuck, child)
 			}
 		}
 	}
 	return families
+}
+
+// isOldRevision reports whether o is a set of replicas that its owner has scaled to zero, as a rollout does.
+func (o *object) isOldRevision() bool {
+	isReplicaSet := o.kind == kindReplicaSet || o.kind == kindReplicationController
+	return isReplicaSet && o.scaledDown && o.owner != objectID{}
 }
 
 func (o *object) allPods(children map[objectID][]*object) (pods []*object) {
@@ -131,6 +142,7 @@ func (o *object) currentPods(children map[objectID][]*object) (pods []*object) {
 	for _, child := range children[o.objectID] {
 		switch {
 		case !o.isTemplateOf(child):
+			continue
 		case child.kind == kindPod:
 			pods = append(pods, child)
 		default:
@@ -141,16 +153,18 @@ func (o *object) currentPods(children map[objectID][]*object) (pods []*object) {
 }
 
 // isTemplateOf reports whether child was made from the template that o has now.
-// Admission may have changed a pod's images, so equal images decide only where
-// nothing better does.
+// Admission may have changed a pod's images, so the images are compared only
+// if neither the revisions nor the kind of o give the answer.
 func (o *object) isTemplateOf(child *object) bool {
 	bothHaveRevisions := o.revision != "" && child.revision != ""
+	// A Job's template cannot change, and the owner of a ReplicaSet makes a new one for each template.
+	templateIsFixed := o.kind == kindJob || (o.kind == kindReplicaSet && o.owner != objectID{})
 	switch {
 	case o.kind == kindPlan:
 		return false // each of its jobs is made for one node's system
 	case bothHaveRevisions && o.revision != child.revision:
 		return false
-	case child.kind == kindPod && (bothHaveRevisions || o.kind == kindJob || (o.kind == kindReplicaSet && o.owner != objectID{})):
+	case child.kind == kindPod && (bothHaveRevisions || templateIsFixed):
 		return true
 	}
 	has := slices.Concat(child.spec.InitContainers, child.spec.Containers)

@@ -70,7 +70,7 @@ func (c pauseClues) resolve(given string, host platform.Host) Pause {
 	case c.pauseImage != "":
 		return Pause{c.pauseImage, PauseNodeArgs}
 	case len(pulled) > 0:
-		// A node keeps earlier pause images, and lists each by digest too.
+		// A node keeps earlier pause images, and also lists each by digest. Prefer the default, and then the highest tag.
 		if at := slices.IndexFunc(pulled, isImage(fallback)); at >= 0 {
 			return Pause{pulled[at], PauseNodeImages}
 		}
@@ -82,8 +82,8 @@ func (c pauseClues) resolve(given string, host platform.Host) Pause {
 }
 
 // plausible returns the pulled images that may be the node's pause image. A node that cannot pull its pause
-// image may still list another: that of its last release, or one that a pod ran. So where the settings show
-// that the node uses the default, only that image counts, or a later version of it.
+// image may still list another one, from its previous release or from a pod. So if the node's settings show
+// that it uses the default image, only that image and its later versions count.
 func (c pauseClues) plausible(fallback string) []string {
 	if !c.hasSettings || fallback == "" {
 		return c.pulled
@@ -94,12 +94,13 @@ func (c pauseClues) plausible(fallback string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(c.pulled), func(name string) bool {
 		otherRegistry := c.defaultRegistry != "" && !strings.HasPrefix(name, c.defaultRegistry+"/")
-		return otherRegistry || !strings.Contains(name, "rancher/"+repository(fallback)+":") || compareTags(name, fallback) < 0
+		otherRepository := !strings.Contains(name, "rancher/"+repository(fallback)+":")
+		return otherRegistry || otherRepository || compareTags(name, fallback) < 0
 	})
 }
 
-// defaultOn returns the default pause image. For a range of containerd releases
-// it is that of the newest.
+// defaultOn returns the default pause image. If the host may run several releases
+// of containerd, the result is the default of the newest release.
 func (c pauseClues) defaultOn(host platform.Host) string {
 	if image := pauseimage.Default(string(c.distribution), c.release); image != "" {
 		return path.Join(c.defaultRegistry, image)
@@ -129,14 +130,18 @@ func isImage(image string) func(string) bool {
 	return func(name string) bool { return name != "" && (name == image || name == "docker.io/"+image) }
 }
 
-// compareTags orders names by the version in their tag. Another tag is lower, and no tag is lowest.
+// compareTags orders names by the version in their tag. A tag that is not a version
+// is lower than any version, and a name without a tag is lowest.
 func compareTags(a, b string) int {
 	components := func(name string) []uint {
 		tag := pauseName.FindStringSubmatch(name)[1]
 		if parsed, err := version.ParseGeneric(tag); err == nil {
 			return parsed.Components()
 		}
-		return make([]uint, min(len(tag), 1))
+		if tag == "" {
+			return nil
+		}
+		return []uint{0}
 	}
 	return slices.Compare(components(a), components(b))
 }

@@ -69,7 +69,7 @@ func (doc planJSON) fill(o *object) {
 	}
 	if spec.Upgrade != nil {
 		o.spec.Containers = containerOf("upgrade", spec.Upgrade)
-		// On Windows the controller asks for HostProcess, unless the plan has its own context.
+		// On Windows the controller asks for HostProcess, unless the plan has its own security context.
 		o.spec.SecurityContext.WindowsOptions.HostProcess = new(true)
 		if own := spec.Upgrade.SecurityContext; own != nil {
 			o.spec.SecurityContext = *own

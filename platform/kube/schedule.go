@@ -26,8 +26,8 @@ type scheduler struct {
 	hyperVClasses  []string
 	upgrades       []platform.Upgrade
 	missingClasses []string           // those of hyperVClasses that are used and not in the input
-	taints         []corev1.Taint     // those of all the nodes, each once
-	known          map[string][]*Node // by keyOf
+	taints         []corev1.Taint     // the distinct taints of all the nodes
+	known          map[string][]*Node // the results of nodesFor, by keyOf
 }
 
 func newScheduler(c *Cluster, opts Options) *scheduler {
@@ -44,7 +44,7 @@ func newScheduler(c *Cluster, opts Options) *scheduler {
 	return s
 }
 
-// A placement is what a pod demands of a node. The fields are exported for its JSON, which is a map key.
+// A placement is what a pod demands of a node. The fields are exported because keyOf encodes them as JSON.
 type placement struct {
 	NodeName    string
 	Selector    map[string]string
@@ -60,14 +60,16 @@ func placementOf(spec *podSpec) placement {
 // written and as admission leaves it.
 func (s *scheduler) place(w *Workload, template, admitted *podSpec) {
 	w.placement = placementOf(admitted)
-	name, rejected := admitted.RuntimeClassName, false
-	handler, class := name, s.classes[name]
+	name := admitted.RuntimeClassName
+	class := s.classes[name]
+	handler := name // the best guess if the class is not in the input
+	rejected := false
 	if class != nil {
 		handler = class.Handler
 		w.placement.Tolerations = slices.Concat(w.placement.Tolerations, class.Scheduling.Tolerations)
 		for key, value := range class.Scheduling.NodeSelector {
 			if own, ok := w.placement.Selector[key]; ok && own != string(value) {
-				rejected = true // by admission
+				rejected = true // admission rejects a pod whose selector conflicts with that of its class
 			} else {
 				w.placement.Selector[key] = string(value)
 			}
@@ -79,8 +81,9 @@ func (s *scheduler) place(w *Workload, template, admitted *podSpec) {
 	case strings.HasPrefix(handler, hyperVHandler) || (name != "" && slices.Contains(s.hyperVClasses, name)):
 		w.Isolation = platform.HyperV
 	}
-	// A Plan is HostProcess only where it lands on Windows.
-	w.WantsWindows = w.OS == corev1.Windows || (w.Isolation != platform.Process && w.Kind != kindPlan) || w.placement.wantsWindows()
+	// A Plan is HostProcess only where it lands on Windows, so its isolation does not ask for Windows.
+	isolationNeedsWindows := w.Isolation != platform.Process && w.Kind != kindPlan
+	w.WantsWindows = w.OS == corev1.Windows || isolationNeedsWindows || w.placement.wantsWindows()
 
 	demands := []placement{w.placement}
 	if w.Kind.Kind == daemonSet {
@@ -90,26 +93,28 @@ func (s *scheduler) place(w *Workload, template, admitted *podSpec) {
 	if !rejected {
 		w.Nodes = s.nodesFor(demands, w.WantsWindows)
 	}
-	w.NoNodeAfterUpgrade = w.WantsWindows && len(w.Nodes) > 0 && slices.ContainsFunc(s.upgrades, func(u platform.Upgrade) bool {
+	leavesNoNode := func(u platform.Upgrade) bool {
 		return !slices.ContainsFunc(w.Nodes, func(node *Node) bool { return node.Host.Build >= u.Build })
-	})
+	}
+	w.NoNodeAfterUpgrade = w.WantsWindows && len(w.Nodes) > 0 && slices.ContainsFunc(s.upgrades, leavesNoNode)
 	if w.NoNodeAfterUpgrade {
 		w.Nodes = union([][]*Node{w.Nodes, s.upgradedNodesFor(demands)})
 	}
 	switch {
 	case name == "" || class != nil:
+		// No RuntimeClass is missing.
 	case slices.Contains(s.hyperVClasses, name):
 		s.missingClasses = append(s.missingClasses, name)
 	default:
 		tolerant := w.placement
-		tolerant.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} // the class may add any
+		tolerant.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} // the missing class may add any toleration
 		if w.WantsWindows || len(s.nodesFor([]placement{tolerant}, false)) > 0 {
 			w.MissingClass = name
 		}
 	}
 }
 
-// upgradedNodesFor returns the upgraded nodes that meet the demands, apart from those on the build.
+// upgradedNodesFor returns the upgraded nodes that meet the demands. It ignores any demand on the build label.
 func (s *scheduler) upgradedNodesFor(demands []placement) []*Node {
 	var relaxed []placement
 	for _, p := range demands {
@@ -132,13 +137,14 @@ func (s *scheduler) nodesFor(demands []placement, wantsWindows bool) []*Node {
 	}
 	for _, p := range demands {
 		exact, standard := p.matcher(), p.only(isStandardLabel).matcher()
+		repels := func(t corev1.Taint) bool { return !p.tolerates(t) }
 		var fitting []*Node
 		for _, node := range nodes {
 			matches := exact
 			if node.Assumed {
-				matches = standard
+				matches = standard // an assumed node matches any label that is not a standard one
 			}
-			if matches(node.object) && !slices.ContainsFunc(node.object.Spec.Taints, func(t corev1.Taint) bool { return !p.tolerates(t) }) {
+			if matches(node.object) && !slices.ContainsFunc(node.object.Spec.Taints, repels) {
 				fitting = append(fitting, node)
 			}
 		}
@@ -148,10 +154,10 @@ func (s *scheduler) nodesFor(demands []placement, wantsWindows bool) []*Node {
 	return nodes
 }
 
-// keyOf is the same for workloads that can share one list of nodes. It has the cluster's taints that
-// are tolerated, and not the tolerations, because a toleration of a taint that no node has changes nothing.
+// keyOf returns the same key for workloads that can share one list of nodes. In place of the tolerations,
+// the key lists the cluster's taints that they tolerate. A toleration of any other taint changes nothing.
 func (s *scheduler) keyOf(demands []placement, wantsWindows bool) string {
-	key, _ := json.Marshal(demands) // it was decoded from JSON
+	key, _ := json.Marshal(demands) // values that were decoded from JSON always encode
 	key = strconv.AppendBool(key, wantsWindows)
 	for _, p := range demands {
 		key = append(key, ';')
@@ -197,7 +203,7 @@ func (p placement) matcher() func(*corev1.Node) bool {
 	}
 }
 
-// only returns the placement with its demands on other labels, and on fields, left out.
+// only returns the placement with only the demands on the labels that keep accepts. It also drops the demands on fields.
 func (p placement) only(keep func(label string) bool) placement {
 	p.Selector = maps.Clone(p.Selector)
 	maps.DeleteFunc(p.Selector, func(key, _ string) bool { return !keep(key) })
@@ -211,6 +217,7 @@ func (p placement) only(keep func(label string) bool) placement {
 		}
 		kept := slices.DeleteFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !keep(r.Key) })
 		if len(kept) == 0 {
+			// This term now matches every node, and one matching term satisfies the affinity.
 			p.Affinity = nil
 			break
 		}
@@ -240,5 +247,11 @@ func (p placement) wantsWindows() bool {
 		return labelledNode(map[string]string{corev1.LabelOSStable: string(name), labelOSBeta: string(name)})
 	}
 	isSystemLabel := func(label string) bool { return isOSLabel(label) || label == corev1.LabelWindowsBuild }
-	return p.only(isOSLabel).matcher()(system(corev1.Windows)) && !p.only(isSystemLabel).matcher()(system(corev1.Linux))
+	admitsWindows := p.only(isOSLabel).matcher()(system(corev1.Windows))
+	if !admitsWindows {
+		return false
+	}
+	// A demand for a Windows build excludes Linux nodes too.
+	admitsLinux := p.only(isSystemLabel).matcher()(system(corev1.Linux))
+	return !admitsLinux
 }

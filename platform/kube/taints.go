@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// temporaryTaints are patterns for the keys of taints that a node has only while it starts, stops or is unwell.
+// temporaryTaints are patterns for the keys of taints that a node has only while it starts, stops or is unhealthy.
 // A workload lands on the node afterwards, or on the node that replaces it.
 var temporaryTaints = []string{
 	"node.kubernetes.io/*",
@@ -26,7 +26,7 @@ var temporaryTaints = []string{
 // osTaint looks like a temporary taint, but GKE and others put it on every Windows node.
 const osTaint = "node.kubernetes.io/os"
 
-// blocks reports whether a taint keeps pods away for good.
+// blocks reports whether a taint keeps pods away permanently.
 func blocks(taint corev1.Taint) bool {
 	if taint.Effect != corev1.TaintEffectNoSchedule && taint.Effect != corev1.TaintEffectNoExecute {
 		return false

@@ -60,7 +60,7 @@ type Container struct {
 	Origin Origin
 	// Volume is set for an image volume, which is pulled and never started.
 	Volume bool
-	// Nodes are those of the workload's that may have to run the container.
+	// Nodes are the workload's nodes that may have to run the container.
 	Nodes []*Node
 	// Injected is set where only the pods have the container, and not the template.
 	Injected bool
@@ -99,7 +99,8 @@ func (s *scheduler) workloads(families []family) []*Workload {
 	byOwner := map[key]*Workload{}
 	for _, f := range families {
 		w := s.workload(f)
-		if f.owner != (objectID{}) && (f.kind == kindPod || f.kind == kindReplicaSet) && f.owner.kind != kindPod {
+		isPodOrReplicaSet := f.kind == kindPod || f.kind == kindReplicaSet
+		if isPodOrReplicaSet && f.owner != (objectID{}) && f.owner.kind != kindPod {
 			// The owner is a custom resource, or was not in the input.
 			w.Kind, w.Name = f.owner.kind, f.owner.name
 			k := key{f.owner, w.Isolation, w.OS}
@@ -120,7 +121,11 @@ func (s *scheduler) workloads(families []family) []*Workload {
 func (s *scheduler) workload(f family) *Workload {
 	spec := f.admitted()
 	w := &Workload{
-		Kind: f.kind, Namespace: f.namespace, Name: f.name, Origin: f.origin(), OS: corev1.OSName(strings.ToLower(string(spec.OS.Name))),
+		Kind:           f.kind,
+		Namespace:      f.namespace,
+		Name:           f.name,
+		Origin:         f.origin(),
+		OS:             corev1.OSName(strings.ToLower(string(spec.OS.Name))),
 		ServiceAccount: cmp.Or(spec.ServiceAccountName, spec.ServiceAccount, "default"),
 	}
 	for _, secret := range spec.ImagePullSecrets {
@@ -140,14 +145,17 @@ func (s *scheduler) workload(f family) *Workload {
 	return w
 }
 
-// containers returns those of the family's pods, which show what admission added
-// to the template or changed in it, and then those that only the template has.
+// containers returns the containers of the family's pods, and then those that only the template has.
+// The pods come first because they show what admission added to the template or changed in it.
 func (s *scheduler) containers(f family, nodes []*Node) (containers []Container) {
 	type key struct{ name, image string }
-	inTemplate, asWritten, inPods, seen := map[string]bool{}, map[key]bool{}, map[string]bool{}, map[key]bool{}
+	inTemplate, inPods := map[string]bool{}, map[string]bool{} // by the container's name
+	asWritten := map[key]bool{}                                // the template's containers, with the images that it gives them
+	seen := map[key]bool{}
 	template := f.spec.images()
 	for _, c := range template {
-		inTemplate[c.Name], asWritten[key{c.Name, c.Image}] = true, true
+		inTemplate[c.Name] = true
+		asWritten[key{c.Name, c.Image}] = true
 	}
 	add := func(c container, from *object) {
 		if seen[key{c.Name, c.Image}] {
@@ -165,7 +173,8 @@ func (s *scheduler) containers(f family, nodes []*Node) (containers []Container)
 	}
 	for _, pod := range f.pods {
 		images := pod.spec.images()
-		if s.otherNodes[pod.spec.NodeName] { // an ephemeral container is in this one pod
+		if s.otherNodes[pod.spec.NodeName] {
+			// An ephemeral container exists only in this pod, and this pod is not on Windows.
 			images = pod.spec.lastingImages()
 		}
 		for _, c := range images {
@@ -187,9 +196,11 @@ func (f family) admitted() podSpec {
 	if len(f.pods) == 0 {
 		return spec
 	}
+	// Only the selector entries that all the pods share are kept.
 	selector := map[string]scalar{}
 	maps.Copy(selector, f.pods[0].spec.NodeSelector)
-	spec.Tolerations, spec.ImagePullSecrets = slices.Clone(spec.Tolerations), slices.Clone(spec.ImagePullSecrets)
+	spec.Tolerations = slices.Clone(spec.Tolerations)
+	spec.ImagePullSecrets = slices.Clone(spec.ImagePullSecrets)
 	for _, pod := range f.pods {
 		maps.DeleteFunc(selector, func(key string, value scalar) bool { return pod.spec.NodeSelector[key] != value })
 		spec.RuntimeClassName = cmp.Or(spec.RuntimeClassName, pod.spec.RuntimeClassName)
@@ -210,7 +221,7 @@ func (f family) admitted() podSpec {
 	return spec
 }
 
-// merge adds another pod of the same owner. Call compact after the last.
+// merge adds another pod of the same owner. Call compact after the last merge.
 func (w *Workload) merge(other *Workload) {
 	w.WantsWindows = w.WantsWindows || other.WantsWindows
 	w.MissingClass = cmp.Or(w.MissingClass, other.MissingClass)
@@ -232,12 +243,14 @@ func (w *Workload) compact() {
 		if lists[key] == nil {
 			containers = append(containers, c)
 		}
-		lists[key], all = append(lists[key], c.Nodes), append(all, c.Nodes)
+		lists[key] = append(lists[key], c.Nodes)
+		all = append(all, c.Nodes)
 	}
 	for i, c := range containers {
 		containers[i].Nodes = union(lists[[2]string{c.Name, c.Image}])
 	}
-	w.Containers, w.Nodes = containers, union(append(all, w.Nodes))
+	w.Containers = containers
+	w.Nodes = union(append(all, w.Nodes))
 }
 
 func union(lists [][]*Node) []*Node {
