@@ -26,7 +26,7 @@ type Options struct {
 	// Client.Source is for the images' own registries, and Client.Target for the mirror.
 	// With Client.Mode set to [registry.DryRun], [Fix] only plans.
 	Client registry.Options
-	// Logins has the pull secrets to try for each image, before those of Client.
+	// Logins has the pull secrets to try for each image, before the logins of Client.
 	// The keys are those of [audit.Images]. A pull secret is never sent to the mirror.
 	Logins map[string][]authn.AuthConfig
 	// Audit has the exceptions and limits. Its readers are set by this package.
@@ -39,7 +39,7 @@ type Report struct {
 	// NeedsLogin is set if the mirror gave its images only after a login, which the nodes then need too.
 	NeedsLogin bool
 	// Serve is set if an image needs a correction and the mirror is winmirror's pull-through mirror.
-	// That takes no writes: its own options decide what it corrects.
+	// Such a mirror accepts no writes. Its own options decide what it corrects.
 	Serve bool
 	// SharedPrefix is set if [Fix] would refuse the mirror with a [*SharedPrefixError].
 	SharedPrefix bool
@@ -95,7 +95,8 @@ func Fix(ctx context.Context, cluster kube.Inventory, opts Options) (*Report, er
 		return nil, err
 	}
 	changesMirror := func(result registry.Result) bool {
-		return result.Status == registry.Pushed || result.Status == registry.Unchanged // someone else has just written it
+		// Unchanged means that someone else has written the image since the audit.
+		return result.Status == registry.Pushed || result.Status == registry.Unchanged
 	}
 	if slices.ContainsFunc(written, changesMirror) {
 		r.opts.Audit.Done = nil // the caller counts each image once
@@ -112,7 +113,7 @@ func sharingPrefix(cluster kube.Inventory, mirror registry.Mirror) []string {
 	}
 	registries := map[string]bool{}
 	for name := range audit.Images(cluster) {
-		if image, err := parse(name); err == nil { // reading it gives the error
+		if image, err := parse(name); err == nil { // the audit reports an invalid name when it reads the image
 			registries[image.Registry()] = true
 		}
 	}
@@ -143,7 +144,7 @@ func (r *reader) isServe(ctx context.Context) bool {
 // write copies each image with the login that has read it. The results are in the order of the corrections.
 func (r *reader) write(ctx context.Context, corrections []*audit.Correction) ([]registry.Result, error) {
 	var jobs []registry.Job
-	positions := map[login][]int{}
+	positions := map[login][]int{} // the indexes in jobs of each login's jobs
 	for _, c := range corrections {
 		if !isPending(c) {
 			continue

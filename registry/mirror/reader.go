@@ -30,7 +30,7 @@ type reader struct {
 	mirrored registry.Reference // the first, by name, of the images that the mirror has
 }
 
-// A login is a pull secret for one registry. The zero login stands for those of Options.Client.
+// A login is a pull secret for one registry. The zero login stands for the logins of Options.Client.
 type login struct {
 	registry string
 	secret   authn.AuthConfig
@@ -100,8 +100,10 @@ func (r *reader) openSource(ctx context.Context, name string) (manifest.Source, 
 		}
 	}
 	opened, err := r.open(ctx, login{}, image, registry.Mirror{})
-	// Docker Hub denies a repository that does not exist. All those under library/ are public.
-	if isOfficial := strings.HasPrefix(name, "docker.io/library/"); isOfficial && isPlainDenial(err) {
+	// Docker Hub denies access to a repository that does not exist. Every repository
+	// under library/ is public, so a denial there means that the repository does not exist.
+	isOfficial := strings.HasPrefix(name, "docker.io/library/")
+	if isOfficial && isPlainDenial(err) {
 		return nil, errmark.As(audit.ErrNotFound, err)
 	}
 	if err != nil {
@@ -110,15 +112,16 @@ func (r *reader) openSource(ctx context.Context, name string) (manifest.Source, 
 	return opened, nil
 }
 
-// open reports a gateway that has no route as a failing server. Such a gateway answers
-// 404 to everything, while a registry's own 404 has a JSON error.
+// open opens an image, and turns a 404 without a JSON error into a server error. A registry's own
+// 404 has a JSON error. One without it comes from a gateway that has no route to the registry.
 func (r *reader) open(ctx context.Context, l login, image registry.Reference, mirror registry.Mirror) (*registry.Image, error) {
 	opened, err := r.client(l).Open(ctx, image, mirror)
 	var (
 		failure *registry.Error
 		status  *transport.StatusError
 	)
-	if errors.As(err, &failure) && errors.As(err, &status) && status.Status == http.StatusNotFound && status.Codes == nil {
+	isBare404 := errors.As(err, &status) && status.Status == http.StatusNotFound && status.Codes == nil
+	if isBare404 && errors.As(err, &failure) {
 		return nil, &registry.Error{Side: failure.Side, Reference: failure.Reference, Cause: registry.CauseServerError, Err: status}
 	}
 	return opened, err
@@ -153,7 +156,7 @@ func (r *reader) oneMirrored() registry.Reference {
 	return r.mirrored
 }
 
-// classify marks the errors to which an audit gives a meaning.
+// classify marks an error as [audit.ErrNotFound] or [audit.ErrUnreachable], if it is one of those.
 func classify(err error) error {
 	switch causeOf(err) { //nolint:exhaustive // every other error only says that the image could not be read
 	case registry.CauseNotFound:
@@ -165,7 +168,8 @@ func classify(err error) error {
 }
 
 func causeOf(err error) registry.Cause {
-	if failure := (*registry.Error)(nil); errors.As(err, &failure) {
+	var failure *registry.Error
+	if errors.As(err, &failure) {
 		return failure.Cause
 	}
 	return ""
