@@ -24,16 +24,19 @@ const objectsHint = "the output of 'kubectl get -o json' (or -o yaml), 'helm tem
 type Reader struct {
 	Text *textfile.Reader
 
-	nodes       map[string]Nodes       // many images may name one file
-	objectFiles map[string]*objectFile // findings are looked up in them
+	nodes       map[string]Nodes       // a cache, because many images may name one file
+	objectFiles map[string]*objectFile // kept for Locate
 }
 
-// ReadCluster adds the Kubernetes objects of files and folders to a cluster. It warns of a named
-// file that has none. A named file that cannot be read is err. One that is only in a folder is in unread.
+// ReadCluster adds the Kubernetes objects of files and folders to a cluster.
+//
+// A path that has no object gives a warning. It gives err instead if it is standard input, or if no path has an object.
+// A file in paths that cannot be read gives err. A file inside a folder only adds its error to unread.
 func (r *Reader) ReadCluster(cluster *kube.Cluster, paths []string) (warnings []string, unread []error, err error) {
 	for _, path := range paths {
-		count, unreadBefore := 0, len(unread)
-		if info, statErr := os.Stat(path); path != textfile.Stdin && statErr == nil && info.IsDir() {
+		count := 0
+		unreadBefore := len(unread)
+		if isFolder(path) {
 			files, errs := objectFilesIn(path)
 			unread = append(unread, errs...)
 			for _, file := range files {
@@ -49,13 +52,18 @@ func (r *Reader) ReadCluster(cluster *kube.Cluster, paths []string) (warnings []
 		if count > 0 || len(unread) > unreadBefore {
 			continue
 		}
-		// An empty pipe usually means that the command before it failed.
 		warnings = append(warnings, fmt.Sprintf("%s has no Kubernetes object; expected %s", textfile.Name(path), objectsHint))
+		// An empty pipe usually means that the command before it failed.
 		if path == textfile.Stdin || len(warnings) == len(paths) {
 			return nil, nil, errors.New(warnings[len(warnings)-1])
 		}
 	}
 	return warnings, unread, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != textfile.Stdin && err == nil && info.IsDir()
 }
 
 // ReadNodes adds the nodes of a --nodes file to a cluster.
@@ -80,7 +88,7 @@ func (r *Reader) keepForLocate(path string, file *objectFile) {
 }
 
 // readObjects returns the number of objects in the file, of whatever kind. An empty list counts as one.
-// An object that cannot be read gives the error, and does not hide the others.
+// If an object cannot be read, readObjects still adds the other objects, and returns the first error.
 func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err error) {
 	text, err := r.Text.Read(path)
 	if err != nil {
@@ -100,7 +108,7 @@ func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err
 	}
 	err = cmp.Or(firstErr, err)
 	switch {
-	case err != nil && bytes.Contains(text, []byte("{{")) && (bytes.Contains(text, []byte(".Values")) || bytes.Contains(text, []byte("{{-"))):
+	case err != nil && looksLikeHelmTemplate(text):
 		return count, fmt.Errorf("%s: %w; it looks like a Helm template, so pass the output of 'helm template'", textfile.Name(path), err)
 	case err != nil:
 		return count, fmt.Errorf("%s: %w", textfile.Name(path), err)
@@ -110,6 +118,13 @@ func (r *Reader) readObjects(cluster *kube.Cluster, path string) (count int, err
 	return count, nil
 }
 
+func looksLikeHelmTemplate(text []byte) bool {
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	return has("{{-") || (has("{{") && has(".Values"))
+}
+
+// addObject adds an object to the cluster. It returns an error for a Kubernetes object with
+// a mistake, and ignores a document that is not a Kubernetes object, such as a chart's values.
 func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 	err := cluster.AddFromFile(path, object.kind, object.json)
 	isList := strings.HasSuffix(object.kind.Kind, "List")
@@ -132,7 +147,7 @@ func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 		return fmt.Errorf("it is an error from the API server: %s", doc.Message)
 	case len(doc.Items) > 0 && doc.Kind != "":
 		return fmt.Errorf(`the keys "kind" and "items" of a %s must be in lower case`, doc.Kind)
-	case isList:
+	case isList: // the list has no items
 	case object.kind.Kind != "" && doc.APIVersion != "" && doc.Metadata.Name != "":
 		return fmt.Errorf("the object %q has the kind %+q, but a kind has only ASCII letters, digits and hyphens", doc.Metadata.Name, object.kind.Kind)
 	case object.kind.Kind != "": // a file of another tool
@@ -141,7 +156,7 @@ func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 	case doc.APIVersion != "" && doc.Metadata.Name != "":
 		return fmt.Errorf("the object %q has no kind", doc.Metadata.Name)
 	}
-	return nil // such as a chart's values
+	return nil
 }
 
 var (

@@ -12,7 +12,7 @@ import (
 type folderWalk struct {
 	files  []string
 	unread []error
-	// visited has the real paths, so that a link to a parent folder ends and a linked file is read once.
+	// visited has the real paths, so that a link to a parent folder causes no endless walk, and a linked file is read once.
 	visited map[string]bool
 }
 
@@ -43,7 +43,8 @@ func (w *folderWalk) folder(folder string) {
 		path := filepath.Join(folder, entry.Name())
 		hasObjects := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 		hidden := strings.HasPrefix(entry.Name(), ".")
-		switch info, err := os.Stat(path); {
+		info, err := os.Stat(path)
+		switch {
 		case err != nil:
 			// A link that leads nowhere may stand for a folder of manifests.
 			if !hidden && (hasObjects || filepath.Ext(path) == "") {
@@ -54,6 +55,7 @@ func (w *folderWalk) folder(folder string) {
 				w.folder(path)
 			}
 		case !hasObjects:
+			continue
 		case !info.Mode().IsRegular(): // reading a pipe might never end
 			w.unread = append(w.unread, fmt.Errorf("%s is not a regular file", path))
 		case w.isNew(path):

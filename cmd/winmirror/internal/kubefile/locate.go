@@ -23,8 +23,8 @@ type Location struct {
 	Template string
 }
 
-// Locate finds a container's image in an object that [Reader.ReadCluster] has read. Where the
-// object does not have that image, it finds the object's name. A file is searched only when it is first asked for.
+// Locate finds a container's image in an object that [Reader.ReadCluster] has read. If the object does
+// not have that image, Locate finds the object's name. A file is indexed at the first call that needs it.
 func (r *Reader) Locate(origin kube.Origin, container, image string) Location {
 	file := r.objectFiles[origin.File]
 	if file == nil {
@@ -49,7 +49,8 @@ func (r *Reader) Locate(origin kube.Origin, container, image string) Location {
 
 type objectName struct{ lowerCaseKind, namespace, name string }
 
-// A templateStart is the first line of a document, or of its part that a template made.
+// A templateStart is a line where the Helm template changes. A "# Source:" comment
+// starts a template. A "---" ends it, and has an empty template.
 type templateStart struct {
 	line     int
 	template string
@@ -66,6 +67,7 @@ type imageLine struct {
 	line             int
 }
 
+// ofImage returns the line that fits best, or zero. The tests are in order, from the most exact to the least.
 func (o objectLines) ofImage(container, image string) int {
 	for _, fits := range []func(imageLine) bool{
 		func(l imageLine) bool { return l.image == image && l.container == container },
@@ -85,7 +87,7 @@ func (file *objectFile) index() {
 		file.indexJSON()
 		return
 	}
-	// The file has been read before. Where this parser stops earlier, the rest only has no line.
+	// kubectl's decoder has already read the file. If this parser fails on it, the remaining objects just get no line.
 	_ = yamlfile.EachDocument(file.text, func(doc *yaml.Node) error {
 		file.indexYAML(doc.Content[0], "", 0)
 		return nil
@@ -109,11 +111,13 @@ func (file *objectFile) templateAt(line int) string {
 	return file.templates[next-1].template
 }
 
-// indexJSON only notes where each object starts. The YAML parser would need 25 times the size of a large cluster's list.
+// indexJSON only notes where each object starts, and parses an object when it is looked up.
+// For a whole file, the YAML parser would need 25 times the file's size in memory.
 func (file *objectFile) indexJSON() {
 	counted, line := 0, 1
 	for _, object := range file.inText {
-		offset := cap(file.text) - cap(object.json) // the object is a part of the text
+		// object.json is a subslice of file.text, so the difference of their capacities is its offset.
+		offset := cap(file.text) - cap(object.json)
 		line += bytes.Count(file.text[counted:offset], []byte("\n"))
 		counted = offset
 		first := line
@@ -144,15 +148,18 @@ func (file *objectFile) indexYAML(node *yaml.Node, kind string, depth int) {
 		}
 		return
 	}
-	metadata, lines := member(node, "metadata"), linesOf(node, 0)
-	name := objectName{kind, member(metadata, "namespace").Value, cmp.Or(member(metadata, "name").Value, member(metadata, "generateName").Value)}
+	metadata := member(node, "metadata")
+	ownName := cmp.Or(member(metadata, "name").Value, member(metadata, "generateName").Value)
+	name := objectName{kind, member(metadata, "namespace").Value, ownName}
+	lines := linesOf(node, 0)
 	file.objects[name] = append(file.objects[name], func() objectLines { return lines })
 }
 
-// member returns the value of a mapping's key, or an empty node. Of a repeated key the last one counts.
+// member returns the value of a mapping's key, or an empty node. If the key is repeated, the last value counts.
 func member(mapping *yaml.Node, key string) *yaml.Node {
 	found := &yaml.Node{}
-	if mapping = yamlfile.Resolve(mapping); mapping.Kind == yaml.MappingNode {
+	mapping = yamlfile.Resolve(mapping)
+	if mapping.Kind == yaml.MappingNode {
 		for pair := range slices.Chunk(mapping.Content, 2) {
 			if pair[0].Value == key {
 				found = yamlfile.Resolve(pair[1])
@@ -165,17 +172,18 @@ func member(mapping *yaml.Node, key string) *yaml.Node {
 // linesOf reads an object whose text starts after linesBefore lines of the file.
 func linesOf(object *yaml.Node, linesBefore int) objectLines {
 	lines := objectLines{name: linesBefore + cmp.Or(member(member(object, "metadata"), "name").Line, object.Line)}
-	visited := map[*yaml.Node]bool{} // through an alias
+	visited := map[*yaml.Node]bool{} // the targets of the aliases that were followed
 	var visit func(*yaml.Node)
 	visit = func(node *yaml.Node) {
 		if node.Kind == yaml.AliasNode {
 			if visited[node.Alias] {
 				return
 			}
-			node, visited[node.Alias] = node.Alias, true
+			visited[node.Alias] = true
+			node = node.Alias
 		}
 		image := member(node, "image")
-		if image.Kind == yaml.MappingNode { // of a volume
+		if image.Kind == yaml.MappingNode { // an image volume has the name in image.reference
 			image = member(image, "reference")
 		}
 		if image.Kind == yaml.ScalarNode {

@@ -65,7 +65,7 @@ func (file *objectFile) addNodes(cluster *kube.Cluster, path string) (count int,
 	var inNode bool // the error is about one node, and not about the whole file
 	err = file.eachObject(func(object kubeObject) error {
 		switch kind := object.kind.Kind; {
-		case strings.HasSuffix(kind, "List"): // which has no items
+		case strings.HasSuffix(kind, "List"): // eachObject passes on a list only if the list has no items
 			return nil
 		case kind != "" && !strings.EqualFold(kind, "Node"):
 			return fmt.Errorf("it holds a %q", kind)

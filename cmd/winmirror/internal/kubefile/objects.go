@@ -26,10 +26,10 @@ const maxListDepth = 8
 // An objectFile is a JSON or YAML file of Kubernetes objects.
 type objectFile struct {
 	text []byte
-	// eachObject sets isYAML, and keeps the objects of a JSON file in inText. They point into text.
+	// eachObject sets isYAML, and keeps the objects of a JSON file in inText. Their bytes are subslices of text.
 	isYAML bool
 	inText []kubeObject
-	// index sets the rest.
+	// The method index sets these fields.
 	objects   map[objectName][]func() objectLines
 	templates []templateStart
 }
@@ -47,7 +47,7 @@ type kubeObject struct {
 // eachObject calls use for every object of the file, and for every item of a list.
 // It reads the file with kubectl's decoder.
 func (file *objectFile) eachObject(use func(kubeObject) error) error {
-	text, unread := file.text, file.text
+	text := file.text
 	if err := checkAllAliases(text); err != nil {
 		return err
 	}
@@ -59,9 +59,11 @@ func (file *objectFile) eachObject(use func(kubeObject) error) error {
 	}
 	const lookAhead = 4096 // as in kubectl
 	decoder := kubeyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), lookAhead)
+	unread := text
 	for {
 		var doc json.RawMessage
-		switch err := decoder.Decode(&doc); {
+		err := decoder.Decode(&doc)
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -71,11 +73,13 @@ func (file *objectFile) eachObject(use func(kubeObject) error) error {
 		case doc[0] != '{' && doc[0] != '[':
 			return errors.New("it is plain text, such as kubectl's table")
 		}
-		// The decoder gives a copy of a JSON document, and a conversion of a YAML document.
+		// The decoder copies a JSON document unchanged, and converts a YAML document. So the file is JSON
+		// as long as each document equals the next bytes of the text. indexJSON needs those bytes, not the copy.
 		unread = bytes.TrimLeft(unread, " \t\n")
 		file.isYAML = file.isYAML || !bytes.HasPrefix(unread, doc)
 		if !file.isYAML {
-			doc, unread = unread[:len(doc)], unread[len(doc):]
+			doc = unread[:len(doc)]
+			unread = unread[len(doc):]
 		}
 		if err := eachItem(kubeObject{json: doc}, 0, keepAndUse); err != nil {
 			return err
@@ -83,7 +87,7 @@ func (file *objectFile) eachObject(use func(kubeObject) error) error {
 	}
 }
 
-// withUnixLineEnds is for the decoder, which finds --- only after a line feed.
+// withUnixLineEnds converts the line ends, because the decoder finds --- only after a line feed.
 func withUnixLineEnds(text []byte) []byte {
 	if !bytes.Contains(text, []byte("\r")) {
 		return text
@@ -93,7 +97,8 @@ func withUnixLineEnds(text []byte) []byte {
 
 var anchor = regexp.MustCompile(`(?:^|[\s\[{,:?])&[\w-]`)
 
-// checkAllAliases keeps the memory linear. The decoder limits the number of aliases, but not the length of what they repeat.
+// checkAllAliases refuses a file whose YAML aliases would expand to too much data.
+// The decoder limits the number of aliases, but not the length of what they repeat.
 func checkAllAliases(text []byte) error {
 	if !bytes.Contains(text, []byte("*")) || json.Valid(text) || !anchor.Match(text) {
 		return nil
@@ -113,16 +118,21 @@ func explainSyntax(text []byte, err error) error {
 	case errors.As(err, &inLaterJSON):
 		return fmt.Errorf("line %d: %w", textfile.LineAt(text, int(inLaterJSON.Offset)), err)
 	}
-	return cmp.Or(yamlfile.EachDocument(text, func(*yaml.Node) error { return nil }), yamlfile.Explain(text, err))
+	// The YAML parser reads the whole file, so its error has the right line.
+	parseErr := yamlfile.EachDocument(text, func(*yaml.Node) error { return nil })
+	return cmp.Or(parseErr, yamlfile.Explain(text, err))
 }
 
 // A jsonSlice is a json.RawMessage that points into the parsed text, in place of copying it.
 type jsonSlice []byte
 
-func (s *jsonSlice) UnmarshalJSON(data []byte) error { *s = data; return nil }
+func (s *jsonSlice) UnmarshalJSON(data []byte) error {
+	*s = data
+	return nil
+}
 
-// eachItem calls use for the object, or for its items if it is a list. The
-// object's kind is a default, which the items of a NodeList need.
+// eachItem calls use for the object, or for its items if it is a list. object.kind is
+// used if the JSON states no kind, as in the items of a NodeList.
 func eachItem(object kubeObject, depth int, use func(kubeObject) error) error {
 	if depth > maxListDepth {
 		return fmt.Errorf("lists are nested more than %d deep", maxListDepth)
@@ -135,11 +145,13 @@ func eachItem(object kubeObject, depth int, use func(kubeObject) error) error {
 	}
 	var err error
 	if object.json[0] == '[' { // PowerShell's ConvertTo-Json makes a bare array of the items
-		header.Kind, err = "List", kubejson.Unmarshal(object.json, &header.Items)
+		header.Kind = "List"
+		err = kubejson.Unmarshal(object.json, &header.Items)
 	} else {
 		err = kubejson.Unmarshal(object.json, &header)
 	}
-	// Any other value of the wrong shape is not a Kubernetes object, and is left without a kind.
+	// A value of the wrong type is an error in a List, and where ConvertTo-Json has turned an object into
+	// a string such as "@{name=a}". Any other such value may be from another tool's file, so it is not an error.
 	if err != nil && (header.Kind == "List" || bytes.HasPrefix(object.json, []byte(`"@{`))) {
 		return explainShape(object.json, err)
 	}
