@@ -2,8 +2,9 @@ package kube
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -25,13 +26,16 @@ type scheduler struct {
 	nodes          []*Node
 	hyperVClasses  []string
 	upgrades       []platform.Upgrade
-	missingClasses []string           // those of hyperVClasses that are used and not in the input
-	taints         []corev1.Taint     // the distinct taints of all the nodes
-	known          map[string][]*Node // the results of nodesFor, by keyOf
+	missingClasses []string            // those of hyperVClasses that are used and not in the input
+	taints         []corev1.Taint      // the distinct taints of all the nodes
+	known          map[string][]*Node  // the results of nodesFor, by keyOf
+	tolerated      map[string]taintSet // the results of toleratedBy, by tolerations
 }
 
 func newScheduler(c *Cluster, opts Options) *scheduler {
-	s := &scheduler{Cluster: c, nodes: c.allNodes(opts), hyperVClasses: opts.HyperVClasses, upgrades: opts.Upgrades, known: map[string][]*Node{}}
+	s := &scheduler{Cluster: c, nodes: c.allNodes(opts), hyperVClasses: opts.HyperVClasses, upgrades: opts.Upgrades}
+	s.known = map[string][]*Node{}
+	s.tolerated = map[string]taintSet{}
 	seen := map[corev1.Taint]bool{}
 	for _, node := range s.nodes {
 		for _, taint := range node.object.Spec.Taints {
@@ -155,19 +159,34 @@ func (s *scheduler) nodesFor(demands []placement, wantsWindows bool) []*Node {
 }
 
 // keyOf returns the same key for workloads that can share one list of nodes. In place of the tolerations,
-// the key lists the cluster's taints that they tolerate. A toleration of any other taint changes nothing.
+// the key has the cluster's taints that they tolerate. A toleration of any other taint changes nothing.
 func (s *scheduler) keyOf(demands []placement, wantsWindows bool) string {
 	key, _ := json.Marshal(demands) // values that were decoded from JSON always encode
 	key = strconv.AppendBool(key, wantsWindows)
 	for _, p := range demands {
-		key = append(key, ';')
-		for i, taint := range s.taints {
-			if p.tolerates(taint) {
-				key = fmt.Appendf(key, "%d,", i)
-			}
-		}
+		taints := s.toleratedBy(p)
+		key = append(key, taints[:]...)
 	}
 	return string(key)
+}
+
+// A taintSet is the hash of some positions in scheduler.taints. A hash stays short where each node has a taint of its own.
+type taintSet [sha256.Size]byte
+
+func (s *scheduler) toleratedBy(p placement) taintSet {
+	tolerations, _ := json.Marshal(p.Tolerations)
+	set, known := s.tolerated[string(tolerations)]
+	if !known {
+		var positions []byte
+		for i, taint := range s.taints {
+			if p.tolerates(taint) {
+				positions = binary.AppendVarint(positions, int64(i))
+			}
+		}
+		set = sha256.Sum256(positions)
+		s.tolerated[string(tolerations)] = set
+	}
+	return set
 }
 
 // named returns the nodes of a name. For a pod that wants Windows, the added
