@@ -61,7 +61,7 @@ var (
 	abi = acceptance{"the stable ABI, or no os.version", func(host Build, entry specs.Platform) bool {
 		return entry.OSVersion == "" || (strings.HasPrefix(entry.OSVersion, majorMinor) && stableABI(host, labelBuild(entry)))
 	}}
-	// In these releases, a host that is newer than Server 2025 refuses a Server 2022 image, although Windows can start it.
+	// In these releases, a host that is newer than Server 2025 refuses a Server 2022 image, although Windows can start it (moby/moby#53397).
 	narrowABI = acceptance{"the stable ABI, but nothing below 26100 on a host above it; or no os.version", func(host Build, entry specs.Platform) bool {
 		return abi.test(host, entry) && (entry.OSVersion == "" || host <= server2025 || labelBuild(entry) >= server2025)
 	}}

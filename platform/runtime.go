@@ -108,7 +108,7 @@ func (r Runtime) String() string {
 }
 
 // RunsHyperVPods reports whether Kubernetes can ask the runtime for Hyper-V
-// isolation. containerd gained that in 1.7.
+// isolation. containerd gained that in 1.7 (containerd/containerd#6862).
 func (r Runtime) RunsHyperVPods() bool {
 	return r.name() != containerd || !r.from.before(runtimeVersion{1, 7, 0})
 }

@@ -2,12 +2,13 @@
 package pauseimage
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// eksPause is a part of the machine image of EKS nodes, and cannot be pulled from any registry.
+// eksPause is a part of the machine image of EKS nodes, and cannot be pulled from any registry (awslabs/amazon-eks-ami#1632).
 const eksPause = "amazonaws.com/eks/pause-windows"
 
 // IsBuiltIn reports whether the image is a part of a node's machine image, and in no registry.
@@ -41,7 +42,7 @@ var defaults = []struct{ product, from, image string }{
 	{"rke2", "1.36", "rancher/mirrored-pause:3.6"},
 	{"rke2", "1.36.3", "rancher/mirrored-pause:3.10.2"},
 
-	// The rows for 3.10.2 name the first release of each minor version after K3s changed its default.
+	// The rows for 3.10.2 name the first release of each minor version after K3s changed its default (k3s-io/k3s#14384).
 	{"k3s", "0.0", "rancher/mirrored-pause:3.6"},
 	{"k3s", "1.33.13+k3s2", "rancher/mirrored-pause:3.10.2"},
 	{"k3s", "1.34", "rancher/mirrored-pause:3.6"},
@@ -78,5 +79,6 @@ func isAtLeast(release, from string) bool {
 	}
 	_, revision, _ := strings.Cut(release, "+")
 	_, firstRevision, _ := strings.Cut(from, "+")
-	return revision == "" || revision >= firstRevision
+	// Revisions differ only in the number at their end, so a longer one is later.
+	return revision == "" || cmp.Or(cmp.Compare(len(revision), len(firstRevision)), cmp.Compare(revision, firstRevision)) >= 0
 }
