@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	kubejson "k8s.io/apimachinery/pkg/util/json"
+	kubejson "sigs.k8s.io/json"
 )
 
 // A decoder reads one object as the API server does: it drops a miscased key, which is a key
@@ -27,20 +27,25 @@ func newDecoder(object []byte) *decoder {
 }
 
 // decode reads the object into a struct.
-func decode[T any](d *decoder, into *T) error {
+func decode[T any](d *decoder, into *T) error { return d.decodeValue(reflect.ValueOf(into)) }
+
+// decodeValue reads the object into the struct that a pointer points to.
+func (d *decoder) decodeValue(pointer reflect.Value) error {
 	if d.suspect {
-		d.findMiscased(d.object, reflect.TypeFor[T](), "")
+		d.findMiscased(d.object, pointer.Type(), "")
 	}
-	return kubejson.Unmarshal(d.object, into)
+	// Of a repeated key, kubectl takes the last value, but decoding into a struct merges the values.
+	repeated, err := kubejson.UnmarshalStrict(d.object, pointer.Interface(), kubejson.DisallowDuplicateFields)
+	if err == nil && len(repeated) > 0 {
+		return fmt.Errorf("%w; keep one of them", repeated[0])
+	}
+	return err
 }
 
 // podSpec reads the pod spec at a path such as "spec.template.spec". The result is empty if the object has none there.
 func (d *decoder) podSpec(path string) (podSpec, error) {
 	outer := reflect.New(podSpecHolders()[path])
-	if d.suspect {
-		d.findMiscased(d.object, outer.Type(), "")
-	}
-	err := kubejson.Unmarshal(d.object, outer.Interface())
+	err := d.decodeValue(outer)
 	inner := outer.Elem()
 	for inner.Type() != reflect.TypeFor[podSpec]() {
 		inner = inner.Field(0)

@@ -136,25 +136,26 @@ func addObject(cluster *kube.Cluster, path string, object kubeObject) error {
 	// This decoder takes a key in any letter case, so it also finds those that Kubernetes ignores.
 	var doc struct {
 		APIVersion, Kind, Message string
-		Metadata                  struct{ Name string }
+		Metadata                  struct{ Name, GenerateName string }
 		Items                     []jsonSlice
 	}
 	_ = json.Unmarshal(object.json, &doc) // a field of another shape stays empty
+	name := cmp.Or(doc.Metadata.Name, doc.Metadata.GenerateName)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s %q: %w", object.kind.Kind, doc.Metadata.Name, explainShape(object.json, err))
+		return fmt.Errorf("%s %q: %w", object.kind.Kind, name, explainShape(object.json, err))
 	case object.kind.GroupKind() == statusKind:
 		return fmt.Errorf("it is an error from the API server: %s", doc.Message)
 	case len(doc.Items) > 0 && doc.Kind != "":
 		return fmt.Errorf(`the keys "kind" and "items" of a %s must be in lower case`, doc.Kind)
 	case isList: // the list has no items
-	case object.kind.Kind != "" && doc.APIVersion != "" && doc.Metadata.Name != "":
-		return fmt.Errorf("the object %q has the kind %+q, but a kind has only ASCII letters, digits and hyphens", doc.Metadata.Name, object.kind.Kind)
+	case object.kind.Kind != "" && name != "":
+		return fmt.Errorf("the object %q has the kind %+q, which Kubernetes does not accept as the name of a kind", name, object.kind.Kind)
 	case object.kind.Kind != "": // a file of another tool
-	case doc.Kind != "" && doc.Metadata.Name != "":
-		return fmt.Errorf(`the object %q has no kind: the key "kind" must be in lower case`, doc.Metadata.Name)
-	case doc.APIVersion != "" && doc.Metadata.Name != "":
-		return fmt.Errorf("the object %q has no kind", doc.Metadata.Name)
+	case doc.Kind != "" && name != "":
+		return fmt.Errorf(`the object %q has no kind: the key "kind" must be in lower case`, name)
+	case doc.APIVersion != "" && name != "":
+		return fmt.Errorf("the object %q has no kind", name)
 	}
 	return nil
 }

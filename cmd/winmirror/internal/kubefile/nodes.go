@@ -72,7 +72,7 @@ func (file *objectFile) addNodes(cluster *kube.Cluster, path string) (count int,
 		}
 		count++
 		err := cluster.AddFromFile(path, corev1.SchemeGroupVersion.WithKind("Node"), object.json)
-		inNode = err != nil && object.metadata != nil
+		inNode = err != nil && object.kind.Kind != ""
 		return explainShape(object.json, err)
 	})
 	switch {

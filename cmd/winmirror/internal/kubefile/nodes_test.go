@@ -114,6 +114,7 @@ func TestAFileThatGivesNoWindowsNodeSaysWhy(t *testing.T) {
 		"pods":                   {`{"kind": "List", "items": [{"kind": "Pod"}]}`, `it holds a "Pod"`},
 		"kubectl's table":        {"NAME   STATUS\nwin-a  Ready\n", "plain text"},
 		"other JSON":             {`{"schemaVersion": 2}`, "it is not the output of 'kubectl get nodes"},
+		"a chart's values":       {"metadata: {}\nreplicas: 1", "it is not the output of 'kubectl get nodes"},
 		"an error of the API":    {`{"kind": "Status", "status": "Failure"}`, `it holds a "Status"`},
 		"cut short":              {cluster(jsonNode)[1][:40], "cut short"},
 		"a missing comma":        {"{\n\"kind\": \"List\"\n\"items\": []}", "line 3"},

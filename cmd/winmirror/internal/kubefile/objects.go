@@ -63,15 +63,11 @@ func (file *objectFile) eachObject(use func(kubeObject) error) error {
 	for {
 		var doc json.RawMessage
 		err := decoder.Decode(&doc)
-		switch {
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
+		}
+		if err != nil {
 			return explainSyntax(text, err)
-		case len(doc) == 0 || string(doc) == "null":
-			continue
-		case doc[0] != '{' && doc[0] != '[':
-			return errors.New("it is plain text, such as kubectl's table")
 		}
 		// The decoder copies a JSON document unchanged, and converts a YAML document. So the file is JSON
 		// as long as each document equals the next bytes of the text. indexJSON needs those bytes, not the copy.
@@ -80,6 +76,12 @@ func (file *objectFile) eachObject(use func(kubeObject) error) error {
 		if !file.isYAML {
 			doc = unread[:len(doc)]
 			unread = unread[len(doc):]
+		}
+		switch {
+		case len(doc) == 0 || string(doc) == "null":
+			continue
+		case doc[0] != '{' && doc[0] != '[':
+			return errors.New("it is plain text, such as kubectl's table")
 		}
 		if err := eachItem(kubeObject{json: doc}, 0, keepAndUse); err != nil {
 			return err
