@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -70,6 +71,9 @@ func newArtifactStore() *artifactStore {
 }
 
 func (s artifactSource) Root() ([]byte, error) {
+	if s.top == nil { // Root may run in one of our goroutines, where the caller cannot recover from a panic
+		return nil, errors.New("the image or index is nil")
+	}
 	raw, err := s.top.RawManifest()
 	if err != nil {
 		return nil, err

@@ -171,3 +171,9 @@ func TestAKeyThatAppearsTwiceIsNotEdited(t *testing.T) {
 		t.Errorf("got %v, want ErrInvalid", err)
 	}
 }
+
+func TestANilImageIsAnError(t *testing.T) {
+	if _, err := manifest.Inspect(manifest.NewSource(nil)); err == nil {
+		t.Error("a nil image was listed")
+	}
+}

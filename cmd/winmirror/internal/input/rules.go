@@ -68,7 +68,7 @@ var RuleKeys = []RuleKey{
 			upgrade, err := platform.ParseUpgrade(text)
 			return []platform.Upgrade{upgrade}, err
 		}, func(s *settings) *[]platform.Upgrade { return &s.upgrades })},
-	{"runtime", List, "narrow --for to `NAME[:VERSION]`: containerd:1.6.8, docker, docker-containerd:29 (default: all); with --nodes and no --for, the same as --upgrade", true,
+	{"runtime", List, "the runtime of the --for hosts, as `NAME[:VERSION]`: containerd:1.6.8, docker, docker-containerd:29 (default: all); with only --nodes, it acts as --upgrade", true,
 		commaSeparated(platform.ParseRuntimes, func(s *settings) *[]platform.Runtime { return &s.runtimes })},
 	{"isolation", Word, "the `MODE` that hosts run the image in: process (default), hyperv or hostprocess", true,
 		func(s *settings, value string) (err error) {
@@ -86,7 +86,7 @@ var RuleKeys = []RuleKey{
 			filter, err := platform.ParseFilter(text)
 			return []platform.Filter{filter}, err
 		}, func(s *settings) *[]platform.Filter { return &s.Platforms })},
-	{"foreign-layers", Word, "`WHAT` to do with layers at outside URLs: keep (default), embed, or skip, which is keep without storing them in a layout or archive", false,
+	{"foreign-layers", Word, "`WHAT` to do with layers at outside URLs: keep the URLs (default), embed the layers, or skip, which keeps the URLs and leaves the layers out of a layout or archive", false,
 		func(s *settings, value string) error {
 			word := strings.ToLower(strings.TrimSpace(value))
 			if !slices.Contains([]string{"keep", "embed", "skip"}, word) {
