@@ -74,7 +74,8 @@ func (r *Reader) ReadNodes(cluster *kube.Cluster, path string) error {
 	}
 	file := newObjectFile(text)
 	r.keepForLocate(path, file)
-	if _, err := file.addNodes(cluster, path); err != nil {
+	add := func(object []byte) error { return cluster.AddFromFile(path, nodeKind, object) }
+	if _, err := file.eachNode(add); err != nil {
 		return fmt.Errorf("%s: %w", textfile.Name(path), err)
 	}
 	return nil

@@ -2,8 +2,6 @@ package kubefile
 
 import (
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,27 +39,38 @@ func (r *Reader) ReadHosts(path string) (Nodes, error) {
 	return nodes, nil
 }
 
+// parseNodes keeps the order of the file.
 func parseNodes(text []byte) (Nodes, error) {
-	var cluster kube.Cluster
-	count, err := newObjectFile(text).addNodes(&cluster, "")
+	var nodes Nodes
+	seen := map[string]bool{} // a file may have one node several times, as it was on different days
+	count, err := newObjectFile(text).eachNode(func(object []byte) error {
+		var cluster kube.Cluster
+		if err := cluster.Add(nodeKind, object); err != nil {
+			return err
+		}
+		inventory := cluster.Inventory(kube.Options{})
+		for _, node := range inventory.Nodes {
+			if key := fmt.Sprint(node.Host); !seen[key] {
+				seen[key] = true
+				nodes.Hosts = append(nodes.Hosts, node.Host)
+				nodes.Warnings = append(nodes.Warnings, inventory.Warnings...)
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		return Nodes{}, err
 	}
-	inventory := cluster.Inventory(kube.Options{})
-	if len(inventory.Nodes) == 0 {
+	if len(nodes.Hosts) == 0 {
 		return Nodes{}, fmt.Errorf("it has no Windows node, only %d of other systems", count)
 	}
-	var hosts []platform.Host
-	for _, node := range inventory.Nodes {
-		hosts = append(hosts, node.Host)
-	}
-	// A file may have one node several times, as it was on different days.
-	hosts = slices.CompactFunc(hosts, func(a, b platform.Host) bool { return reflect.DeepEqual(a, b) })
-	return Nodes{hosts, inventory.Warnings}, nil
+	return nodes, nil
 }
 
-// addNodes reads a file that must hold nodes and nothing else. It returns their number.
-func (file *objectFile) addNodes(cluster *kube.Cluster, path string) (count int, err error) {
+var nodeKind = corev1.SchemeGroupVersion.WithKind("Node")
+
+// eachNode reads a file that must hold nodes and nothing else. It returns their number.
+func (file *objectFile) eachNode(use func(object []byte) error) (count int, err error) {
 	var inNode bool // the error is about one node, and not about the whole file
 	err = file.eachObject(func(object kubeObject) error {
 		switch kind := object.kind.Kind; {
@@ -71,7 +80,7 @@ func (file *objectFile) addNodes(cluster *kube.Cluster, path string) (count int,
 			return fmt.Errorf("it holds a %q", kind)
 		}
 		count++
-		err := cluster.AddFromFile(path, corev1.SchemeGroupVersion.WithKind("Node"), object.json)
+		err := use(object.json)
 		inNode = err != nil && object.kind.Kind != ""
 		return explainShape(object.json, err)
 	})
