@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/winmirror/winmirror/e2e/cmd/bench/internal/script"
@@ -54,6 +55,10 @@ func (c testbed) runClient(ctx context.Context, tables []*table, i int) error {
 		if failure == "" {
 			c.source.Reset(c.sourceFaults()...)
 			target.Reset(c.targetFaults()...)
+			// A registry waits for the disk after each upload. So the files that an earlier client left would slow this one.
+			if err := exec.CommandContext(ctx, "sync").Run(); err != nil {
+				return fmt.Errorf("flushing the disk: %w", err)
+			}
 			result, err := c.launcher.run(ctx, home, steps)
 			if err != nil {
 				return err

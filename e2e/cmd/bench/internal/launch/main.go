@@ -17,8 +17,8 @@ import (
 	"github.com/winmirror/winmirror/e2e/cmd/bench/internal/script"
 )
 
-// timeout makes a client that hangs count as failed.
-const timeout = 5 * time.Minute
+// timeout makes a client that hangs count as failed. It must leave time for the sync of 10,000 images.
+const timeout = time.Hour
 
 func main() {
 	if err := run(); err != nil {
