@@ -15,6 +15,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
+	"github.com/winmirror/winmirror/internal/ordered"
 	"github.com/winmirror/winmirror/platform"
 )
 
@@ -36,15 +37,10 @@ func newScheduler(c *Cluster, opts Options) *scheduler {
 	s := &scheduler{Cluster: c, nodes: c.allNodes(opts), hyperVClasses: opts.HyperVClasses, upgrades: opts.Upgrades}
 	s.known = map[string][]*Node{}
 	s.tolerated = map[string]taintSet{}
-	seen := map[corev1.Taint]bool{}
 	for _, node := range s.nodes {
-		for _, taint := range node.object.Spec.Taints {
-			if !seen[taint] {
-				seen[taint] = true
-				s.taints = append(s.taints, taint)
-			}
-		}
+		s.taints = append(s.taints, node.object.Spec.Taints...)
 	}
+	s.taints = ordered.Distinct(s.taints)
 	return s
 }
 
