@@ -30,14 +30,14 @@ func (b *bench) measure(ctx context.Context, w workload) ([]*table, error) {
 	}
 	selected := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !b.only.MatchString(t.name) })
 
-	dir := filepath.Join(b.dir, "source")
-	defer os.RemoveAll(dir)
-	source, err := b.startRegistry(ctx, dir)
+	storage := filepath.Join(b.dir, w.name)
+	defer os.RemoveAll(storage)
+	source, err := b.startRegistry(ctx, filepath.Join(storage, "source"))
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	c := testbed{bench: b, workload: w, source: source, seeded: w.images(b.scale)}
+	c := testbed{bench: b, workload: w, source: source, seeded: w.images(b.scale), storage: storage}
 	for _, image := range c.seeded {
 		if err := c.source.Seed(image.Repository, image.Tag, image.Manifest); err != nil {
 			return nil, fmt.Errorf("seeding: %w", err)

@@ -19,13 +19,18 @@ type testbed struct {
 	workload
 	source *lab.Registry
 	seeded []sample.Named
+	// storage is the folder of the source, and of each run's target and home. No run's files are deleted
+	// before the workload ends: ext4 without a journal creates files slowly after many were deleted.
+	storage string
 }
 
 // runClient gives client i an empty target and home, and runs it there once for
 // each table. A client's failure is recorded in its row, and is not returned as an error.
 func (c testbed) runClient(ctx context.Context, tables []*table, i int) error {
-	dir := filepath.Join(c.dir, "run")
-	defer os.RemoveAll(dir)
+	dir, err := os.MkdirTemp(c.storage, "run")
+	if err != nil {
+		return err
+	}
 	target, err := c.startRegistry(ctx, filepath.Join(dir, "target"))
 	if err != nil {
 		return err
