@@ -3,10 +3,12 @@ package registry
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/remote"
@@ -104,18 +106,37 @@ func (c *Client) IsServe(ctx context.Context, mirror Mirror) bool {
 	return !mirror.Local() && c.targets.Repository(mirror.base.location(), remote.Options{}).IsServe(ctx)
 }
 
-// NeedsLogin reports whether a mirror gives an image that this client has opened there only
-// to those who have a login or a client certificate.
-func (c *Client) NeedsLogin(ctx context.Context, image Reference, mirror Mirror) bool {
-	if mirror.Local() || !c.targets.Repository(mirror.base.location(), remote.Options{}).MayHaveLoggedIn() {
+// NeedsLogin reports whether a mirror gives any of the images only to those who have a
+// login or a client certificate. This client must have opened them there.
+func (c *Client) NeedsLogin(ctx context.Context, images []Reference, mirror Mirror) bool {
+	images = slices.DeleteFunc(slices.Clone(images), func(image Reference) bool {
+		mirrored, err := mirror.Target(image)
+		return err != nil || mirrored.Local() || !c.targets.Repository(mirrored.location(), remote.Options{}).MayHaveLoggedIn(ctx)
+	})
+	if len(images) == 0 {
 		return false
 	}
 	anonymous := NewClient(c.opts.withoutLogins())
 	defer anonymous.Close()
-	_, err := anonymous.Open(ctx, image, mirror)
-	var failure *Error
-	// Some registries answer "not found" to those who may not see a repository.
-	return errors.As(err, &failure) && (failure.Cause == CauseDenied || failure.Cause == CauseNotFound || failure.Cause == CauseClientCertificate)
+	open := func(ctx context.Context, image Reference) (denial error) {
+		_, err := anonymous.Open(ctx, image, mirror)
+		var failure *Error
+		// Some registries answer "not found" to those who may not see a repository.
+		if errors.As(err, &failure) && (failure.Cause == CauseDenied || failure.Cause == CauseNotFound || failure.Cause == CauseClientCertificate) {
+			return err
+		}
+		return nil
+	}
+	// The first image goes alone, so that a mirror that is wholly private sees only one refused request.
+	if open(ctx, images[0]) != nil {
+		return true
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.parallelism())
+	for _, image := range images[1:] {
+		group.Go(func() error { return open(ctx, image) })
+	}
+	return group.Wait() != nil
 }
 
 func (o Options) withoutLogins() Options {

@@ -36,7 +36,7 @@ type Options struct {
 // Report is an audit, with what was learnt about the mirror.
 type Report struct {
 	*audit.Report
-	// NeedsLogin is set if the mirror gave its images only after a login, which the nodes then need too.
+	// NeedsLogin is set if the mirror gave any of its images only after a login, which the nodes then need too.
 	NeedsLogin bool
 	// Serve is set if an image needs a correction and the mirror is winmirror's pull-through mirror.
 	// Such a mirror accepts no writes. Its own options decide what it corrects.
@@ -127,9 +127,7 @@ func isPending(c *audit.Correction) bool { return !c.Current && c.Err == nil }
 
 func (r *reader) audit(ctx context.Context, cluster kube.Inventory) *Report {
 	report := &Report{Report: audit.Run(ctx, cluster, r.auditOptions())}
-	if mirrored := r.oneMirrored(); mirrored != (registry.Reference{}) {
-		report.NeedsLogin = r.client(login{}).NeedsLogin(ctx, mirrored, r.opts.Mirror)
-	}
+	report.NeedsLogin = r.client(login{}).NeedsLogin(ctx, r.oneImagePerRepository(), r.opts.Mirror)
 	if r.opts.Mirror != (registry.Mirror{}) && slices.ContainsFunc(report.Corrections, isPending) {
 		report.Serve = r.isServe(ctx)
 		report.SharedPrefix = !report.Serve && sharingPrefix(cluster, r.opts.Mirror) != nil

@@ -122,6 +122,22 @@ func TestTheReportSaysWhetherNodesNeedALogin(t *testing.T) {
 	}
 }
 
+func TestOnePrivateRepositoryIsEnoughToNeedALogin(t *testing.T) {
+	source, target := registries(t)
+	inventory := cluster("25398", source.push("pause:1", "20348.1"), source.push("app:1", "20348.1"), source.push("web:1", "20348.1"))
+	opts := target.options()
+	opts.Client.Target.Auth = &authn.Basic{Username: "a", Password: "secret"}
+	must(mirror.Fix(t.Context(), inventory, opts))
+	for _, private := range []string{"/app/", "/pause/", "/web/"} {
+		target.reset(func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.Contains(r.URL.Path, private) && needsPassword("secret")(w, r)
+		})
+		if report := mirror.Audit(t.Context(), inventory, opts); !report.NeedsLogin || report.Failed() || report.Incomplete() {
+			t.Errorf("only %s is private: %+v", private, report)
+		}
+	}
+}
+
 func TestSeveralRegistriesNeedAPathEach(t *testing.T) {
 	source, target := registries(t)
 	other, _ := registries(t)

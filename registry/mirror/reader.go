@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,8 +28,9 @@ type reader struct {
 	// Each pull secret has a client of its own, so that no other request can carry it.
 	clients map[login]*registry.Client
 	// secrets has the pull secret that opened an image, if one did.
-	secrets  map[registry.Reference]login
-	mirrored registry.Reference // the first, by name, of the images that the mirror has
+	secrets map[registry.Reference]login
+	// mirrored has one of the images that the mirror has, for each repository's full name.
+	mirrored map[string]registry.Reference
 }
 
 // A login is a pull secret for one registry. The zero login stands for the logins of Options.Client.
@@ -37,7 +40,7 @@ type login struct {
 }
 
 func newReader(opts Options) *reader {
-	return &reader{opts: opts, clients: map[login]*registry.Client{}, secrets: map[registry.Reference]login{}}
+	return &reader{opts: opts, clients: map[login]*registry.Client{}, secrets: map[registry.Reference]login{}, mirrored: map[string]registry.Reference{}}
 }
 
 func (r *reader) close() {
@@ -144,16 +147,19 @@ func (r *reader) openMirrored(ctx context.Context, name string) (manifest.Source
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.mirrored == (registry.Reference{}) || image.String() < r.mirrored.String() {
-		r.mirrored = image
-	}
+	r.mirrored[image.Registry()+"/"+image.Repository()] = image
 	return opened, nil
 }
 
-func (r *reader) oneMirrored() registry.Reference {
+// oneImagePerRepository returns images that the mirror has. Registries such as Quay and GHCR
+// make each repository public or private on its own, so one image cannot stand for them all.
+func (r *reader) oneImagePerRepository() (images []registry.Reference) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.mirrored
+	for _, repository := range slices.Sorted(maps.Keys(r.mirrored)) {
+		images = append(images, r.mirrored[repository])
+	}
+	return images
 }
 
 // classify marks an error as [audit.ErrNotFound] or [audit.ErrUnreachable], if it is one of those.

@@ -18,7 +18,14 @@ func (s *Store) IsServe(ctx context.Context) bool {
 	return err == nil && resp.Header.Get(ServeHeader) != ""
 }
 
-// MayHaveLoggedIn reports whether any request to the registry may have carried a login or a client certificate.
-func (s *Store) MayHaveLoggedIn() bool {
-	return s.endpoint.WasChallenged() || s.endpoint.Certificate != nil
+// MayHaveLoggedIn reports whether a request for the repository may have carried a login or a client certificate.
+func (s *Store) MayHaveLoggedIn(ctx context.Context) bool {
+	if s.endpoint.Certificate != nil {
+		return true
+	}
+	if !s.endpoint.WasChallenged() {
+		return false
+	}
+	hasLogin, err := s.HasLogin(ctx)
+	return hasLogin || err != nil
 }
