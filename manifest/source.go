@@ -60,20 +60,3 @@ type Node struct {
 	// Foreign are the layers that the manifest leaves at outside URLs.
 	Foreign []v1.Descriptor
 }
-
-// Walk returns the roots and all the manifests below them, each digest once and parents first. A root may be nil.
-func Walk(roots ...*Node) (nodes []*Node) {
-	seen := map[v1.Hash]bool{}
-	var visit func(level []*Node)
-	visit = func(level []*Node) {
-		for _, node := range level {
-			if node != nil && !seen[node.Descriptor.Digest] {
-				seen[node.Descriptor.Digest] = true
-				nodes = append(nodes, node)
-				visit(node.Children)
-			}
-		}
-	}
-	visit(roots)
-	return nodes
-}

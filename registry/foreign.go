@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
@@ -20,7 +21,7 @@ func (p *plan) planForeignLayers(ctx context.Context, job task, root *manifest.N
 	}
 	takesAll := p.target.Traits().HoldsForeignLayers
 	seen := map[v1.Hash]bool{}
-	for _, node := range manifest.Walk(root) {
+	for _, node := range tree.Nodes(root) {
 		for _, layer := range node.Foreign {
 			from := p.sources[p.origins[layer.Digest]].Store
 			if !seen[layer.Digest] && (takesAll || store.HoldsForeignLayer(ctx, from, layer.Digest)) {

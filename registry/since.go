@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/imagename"
 	"github.com/winmirror/winmirror/registry/internal/store"
@@ -28,7 +29,7 @@ func (p *plan) blobs() (blobs []v1.Descriptor) {
 			}
 		}
 	}
-	for _, node := range manifest.Walk(append([]*manifest.Node{p.tagging.Node}, p.originals...)...) {
+	for _, node := range tree.Nodes(append([]*manifest.Node{p.tagging.Node}, p.originals...)...) {
 		add(node.Blobs)
 	}
 	if p.tagging.Node != nil {

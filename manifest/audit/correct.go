@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 )
@@ -112,7 +113,7 @@ func rewrite(source manifest.Source, opts manifest.Options) (manifest.Source, v1
 	if err != nil {
 		return nil, v1.Hash{}, err
 	}
-	return newResultSource(root, source), plan.Digest, nil
+	return tree.Source(root, source.Config), plan.Digest, nil
 }
 
 func (t *trial) beats(other *trial) bool {

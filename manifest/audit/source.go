@@ -29,22 +29,6 @@ func newCachedSource(source manifest.Source) *cachedSource {
 	return &cachedSource{source: source, root: sync.OnceValues(source.Root), parts: map[partKey]func() ([]byte, error){}}
 }
 
-// newResultSource returns the result of a rewrite as a source. original supplies the unchanged configs.
-func newResultSource(root *manifest.Node, original manifest.Source) *cachedSource {
-	constant := func(raw []byte) func() ([]byte, error) { return func() ([]byte, error) { return raw, nil } }
-	s := newCachedSource(original)
-	s.root = constant(root.Raw)
-	for _, node := range manifest.Walk(root) {
-		s.parts[partKey{digest: node.Descriptor.Digest}] = constant(node.Raw)
-		for _, blob := range node.Blobs {
-			if blob.Data != nil {
-				s.parts[partKey{digest: blob.Digest}] = constant(blob.Data)
-			}
-		}
-	}
-	return s
-}
-
 func (s *cachedSource) Root() ([]byte, error) { return s.root() }
 
 func (s *cachedSource) Manifest(desc v1.Descriptor) ([]byte, error) {

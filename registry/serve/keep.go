@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/serve/internal/storage"
 )
@@ -35,7 +36,7 @@ func withData(node *manifest.Node) v1.Descriptor {
 // It returns the files that the upstream cannot replace.
 func keep(to storage.Repository, source v1.Hash, root *manifest.Node) ([]keptFile, error) {
 	parts := imageParts{mentions: map[keptFile][]v1.Descriptor{}, onlyHere: map[keptFile]bool{}}
-	for _, node := range manifest.Walk(root) {
+	for _, node := range tree.Nodes(root) {
 		parts.add(node)
 	}
 	top := keptFile{storage.Manifest, root.Descriptor.Digest}

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/layout/layoutfs"
 )
@@ -41,26 +42,23 @@ func (d looseDescriptor) digest() (v1.Hash, bool) {
 	return v1.Hash{Algorithm: parts[1], Hex: parts[2]}, true
 }
 
-// walk reads the roots and the manifests below them, each once and level by level.
+// walk reads the roots and the manifests below them, each once.
 // visit gets a manifest's bytes, and returns the children to read.
 //
-// Unlike [manifest.Walk] it needs no whole image, because a layout may hold a part of one, or
-// another tool's artifact. The bytes are nil for a manifest that is absent or too large.
+// It needs no whole image, because a layout may hold a part of one, or another
+// tool's artifact. The bytes are nil for a manifest that is absent or too large.
 func walk(in layoutfs.Reader, roots []v1.Hash, visit func(digest v1.Hash, raw []byte) []v1.Hash) error {
-	seen := map[v1.Hash]bool{}
-	for queue := slices.Clip(roots); len(queue) > 0; queue = queue[1:] {
-		digest := queue[0]
-		if seen[digest] || !digestSyntax.MatchString(digest.String()) {
-			continue
+	itself := func(digest v1.Hash) v1.Hash { return digest }
+	return tree.Walk(roots, itself, func(digest v1.Hash) ([]v1.Hash, error) {
+		if !digestSyntax.MatchString(digest.String()) {
+			return nil, nil
 		}
-		seen[digest] = true
 		raw, err := layoutfs.ReadFile(in, layoutfs.BlobName(digest), manifest.MaxManifestSize)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrTooLarge) {
-			return err
+			return nil, err
 		}
-		queue = append(queue, visit(digest, raw)...)
-	}
-	return nil
+		return visit(digest, raw), nil
+	})
 }
 
 // needsOf returns the entries and every blob that they lead to. It passes over

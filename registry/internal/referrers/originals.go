@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/winmirror/winmirror/internal/tree"
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/registry/internal/store"
 )
@@ -22,7 +23,7 @@ type Original struct {
 // for them at the target. It leaves out those that are part of root.
 func (r Request) Originals(ctx context.Context, root *manifest.Node, digests []v1.Hash) ([]Original, error) {
 	seen := map[v1.Hash]bool{}
-	for _, node := range manifest.Walk(root) {
+	for _, node := range tree.Nodes(root) {
 		seen[node.Descriptor.Digest] = true
 	}
 	var originals []Original
@@ -55,7 +56,7 @@ func Subjects(root *manifest.Node, originals []Original) (unchanged, added []v1.
 	for _, original := range originals {
 		roots = append(roots, original.Node)
 	}
-	for _, node := range manifest.Walk(roots...) {
+	for _, node := range tree.Nodes(roots...) {
 		if node.New {
 			added = append(added, node.Descriptor.Digest)
 		} else {
