@@ -124,6 +124,23 @@ func TestAuditLeadsFromABrokenClusterToAWorkingOne(t *testing.T) {
 	equal(u, "requests for a workload that stays on Linux", len(registries.Hub.Requests(lab.Request("GET HEAD", "nginx"))), 0)
 }
 
+func TestAFixKeepsClonesIndexOnly(t *testing.T) {
+	u := newUser(t)
+	image := func(seed string) *sample.Manifest {
+		return sample.List(sample.Small(seed, sample.Windows(sample.Server2022)))
+	}
+	src, dst, from, _ := u.sourceAndTarget(image("first"))
+	mirror := dst.ref("win")
+	u.run(0, "sync", from, "--to", mirror, "--for", "25398", "--index-only")
+	src.seed("app:1", image("patched"))
+	u.writeFile("cluster.yaml", windowsNode("a", "25398", "", "")+deployment("app", from, selectsWindows))
+	audit := []string{"audit", "cluster.yaml", "--pause-image", from, "--mirror", mirror}
+	want := u.run(0, "copy", from, "oci:want", "--for", "25398", "--index-only").digest()
+
+	u.run(0, append(audit, "--format", "sync")...).wantOutput("index-only: true")
+	u.run(0, append(audit, "--fix")...).wantOutput("Wrote " + dst.ref("win/app:1@") + want.String())
+}
+
 func TestContainerdReadsTheHostsFileOfARegistryWithAPort(t *testing.T) {
 	u := newUser(t)
 	src, dst, from, _ := u.sourceAndTarget(sample.Pause())

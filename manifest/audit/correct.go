@@ -64,6 +64,8 @@ func (a *auditor) correct(img *image, source manifest.Source, mirror *mirrorBuil
 }
 
 func (a *auditor) try(img *image, source manifest.Source, opts manifest.Options, mirror *mirrorBuilds) (*trial, error) {
+	// The mirror's owner may allow only signed children, and a clone with its own digest would have no signature.
+	opts.IndexOnly = mirror != nil && mirror.indexOnly
 	result, digest, err := rewrite(source, opts)
 	if err == nil && mirror != nil {
 		var changed bool

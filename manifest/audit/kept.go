@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/platform"
 )
@@ -18,6 +20,8 @@ type mirrorBuilds struct {
 	verdicts verdicts
 	// platforms are filters that select the mirror's children, except for clones and attestations.
 	platforms []platform.Filter
+	// indexOnly is set if the image has clones, and they were made with [manifest.Options.IndexOnly].
+	indexOnly bool
 }
 
 func buildsServedBy(mirrored manifest.Source) (*mirrorBuilds, error) {
@@ -25,7 +29,7 @@ func buildsServedBy(mirrored manifest.Source) (*mirrorBuilds, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &mirrorBuilds{image: mirrored, hosts: map[platform.Isolation][]platform.Host{}}
+	m := &mirrorBuilds{image: mirrored, hosts: map[platform.Isolation][]platform.Host{}, indexOnly: hasOnlyIndexOnlyClones(children)}
 	for _, c := range children {
 		label, _ := platform.ParseOSVersion(c.Platform.OSVersion) // zero for other systems
 		if !c.Clone && !c.Attestation && c.Platform.OS != "" {
@@ -40,6 +44,20 @@ func buildsServedBy(mirrored manifest.Source) (*mirrorBuilds, error) {
 	}
 	m.verdicts, err = m.check(mirrored)
 	return m, err
+}
+
+// hasOnlyIndexOnlyClones reports whether there are clones, and each is a second entry for an original's digest.
+func hasOnlyIndexOnlyClones(children []manifest.Child) bool {
+	isOriginal := map[v1.Hash]bool{}
+	var clones []v1.Hash
+	for _, c := range children {
+		if c.Clone {
+			clones = append(clones, c.Descriptor.Digest)
+		} else {
+			isOriginal[c.Descriptor.Digest] = true
+		}
+	}
+	return len(clones) > 0 && !slices.ContainsFunc(clones, func(clone v1.Hash) bool { return !isOriginal[clone] })
 }
 
 func (m *mirrorBuilds) check(source manifest.Source) (verdicts, error) {
@@ -85,8 +103,7 @@ func (m *mirrorBuilds) keeping(result manifest.Source, opts manifest.Options) (_
 	}
 	opts.Hosts, opts.Map = hostsOf(builds), keep.Map
 	opts.Isolation = max(opts.Isolation, keep.Isolation) // a higher isolation starts every image that a lower one starts
-	opts.AllowUnmatched = opts.AllowUnmatched || keep.AllowUnmatched
-	opts.CorrectLabels = opts.CorrectLabels || keep.CorrectLabels
-	opts.EmbedForeignLayers = opts.EmbedForeignLayers || keep.EmbedForeignLayers
-	return opts, true, nil
+	// keep.Force is left out, because an audit never makes an unsafe clone.
+	fix := manifest.Fix{AllowUnmatched: keep.AllowUnmatched, CorrectLabels: keep.CorrectLabels, EmbedForeignLayers: keep.EmbedForeignLayers}
+	return opts.With(fix), true, nil
 }

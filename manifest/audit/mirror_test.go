@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/winmirror/winmirror/manifest"
 	"github.com/winmirror/winmirror/manifest/audit"
+	"github.com/winmirror/winmirror/platform"
 	"github.com/winmirror/winmirror/platform/kube"
 )
 
@@ -35,6 +37,31 @@ func TestWhatBecomesOfAMirroredImageWhenItsSourceChanges(t *testing.T) {
 		after := run(cluster, opts)
 		if got := describe(before.Results[0]) + " | " + describe(after.Results[0]); got != c.want+" | "+c.after || after.Corrections != nil {
 			t.Errorf("%s:\ngot  %s, with %d corrections left\nwant %s | %s", name, got, len(after.Corrections), c.want, c.after)
+		}
+	}
+}
+
+func TestACorrectionMakesClonesAsTheMirrorHasThem(t *testing.T) {
+	for _, indexOnly := range []bool{false, true} {
+		for name, c := range map[string]struct{ nodes, now string }{
+			"nothing changes":         {"25398", "17763 20348"},
+			"a monthly patch":         {"25398", "17763.2 20348.2"},
+			"another cluster's patch": {"20348", "17763.2 20348.2"},
+			"another node":            {"26100", "17763 20348"},
+		} {
+			source, mirror := mirroredFor("25398", "17763 20348")
+			rules := manifest.Options{Hosts: []platform.Host{{Build: 25398}}, IndexOnly: indexOnly}
+			copied, _, err := manifest.Rewrite(source.images["app"], rules)
+			mirror.images["app"] = must(copied, err)
+			source.images["app"] = index(c.now)
+
+			report := run(inventory("pause", c.nodes, runs("app")), audit.Options{Read: source.read, ReadMirror: mirror.read, ListCurrent: true})
+			mirror.apply(report, source)
+			entries := must(mirror.images["app"].IndexManifest()).Manifests
+			original, lastClone := entries[1], entries[len(entries)-1]
+			if len(entries) < 3 || (lastClone.Digest == original.Digest) != indexOnly || report.Corrections[0].Digest != must(mirror.images["app"].Digest()) {
+				t.Errorf("%s, index-only is %t: got %+v from %+v", name, indexOnly, entries, report.Corrections[0])
+			}
 		}
 	}
 }

@@ -15,7 +15,7 @@ func newSyncEntry(c *audit.Correction) syncfile.Entry {
 	opts := c.Options
 	entry := syncfile.Entry{
 		Source: Printable(sourceName(c.Image)), For: hostNames(opts.Hosts), Map: mapArguments(opts.Map),
-		FillOSVersion: opts.FillOSVersion, CorrectLabels: opts.CorrectLabels, AllowUnmatched: opts.AllowUnmatched,
+		FillOSVersion: opts.FillOSVersion, CorrectLabels: opts.CorrectLabels, IndexOnly: opts.IndexOnly, AllowUnmatched: opts.AllowUnmatched,
 	}
 	for _, filter := range opts.Platforms {
 		entry.Platform = append(entry.Platform, filter.String())
@@ -54,7 +54,8 @@ func (c *Console) AuditLeftOut(a Audit) {
 		case belongsOnLinux(p):
 			for _, w := range p.Workloads {
 				if !seen[w] {
-					seen[w], linux = true, append(linux, w)
+					seen[w] = true
+					linux = append(linux, w)
 				}
 			}
 		default:

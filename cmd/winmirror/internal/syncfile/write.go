@@ -15,6 +15,7 @@ type Entry struct {
 	Platform       []string  `yaml:"platform,flow,omitempty"`
 	FillOSVersion  bool      `yaml:"fill-os-version,omitempty"`
 	CorrectLabels  bool      `yaml:"correct-labels,omitempty"`
+	IndexOnly      bool      `yaml:"index-only,omitempty"`
 	AllowUnmatched bool      `yaml:"allow-unmatched,omitempty"`
 	ForeignLayers  string    `yaml:"foreign-layers,omitempty"`
 }
