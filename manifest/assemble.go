@@ -68,7 +68,7 @@ type Assembly struct {
 }
 
 // AssembleSources is [Assemble] for callers that move content themselves, as
-// [RewriteSource] is for [Rewrite].
+// [RewriteSource] is for [Rewrite]. It serves package registry, and may change in any release.
 func AssembleSources(sources []Source, opts AssembleOptions) (*Assembly, error) {
 	r, inputs, err := assemble(sources, opts)
 	if err != nil {

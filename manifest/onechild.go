@@ -20,6 +20,8 @@ import (
 //
 // If the hosts need different children, it returns a [*RefusedError]. Under
 // opts.AllowUnmatched, it returns the child that serves most hosts, and a warning.
+//
+// It serves package registry, and may change in any release.
 func ChooseDockerChild(source Source, opts Options) (digest v1.Hash, warnings []Problem, err error) {
 	l := &loader{source: source, withConfigs: true}
 	root, err := l.root((*entry).mayBeWindows)

@@ -122,6 +122,54 @@ func ExampleClient_Read() {
 	// windows 10.0.20348.169
 }
 
+// Open shows what a node with a mirror gets. A zero Mirror stands for the image's own registry.
+func ExampleClient_Open() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	image, err := client.Open(context.Background(), parse("registry.k8s.io/pause:3.9"), must(registry.ParseMirror(host)))
+	if err != nil {
+		panic(err)
+	}
+	listed := must(manifest.Inspect(image))
+	fmt.Println("the mirror has", len(listed)-1, "children") // the first is the index itself
+	// Output: the mirror has 2 children
+}
+
+func ExampleClient_Assemble() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	result, err := client.Assemble(context.Background(), registry.IndexJob{
+		Sources: []registry.Reference{parse(host + "/pause:3.6"), parse(host + "/pause:3.9")},
+		Target:  parse(host + "/pause:joined"),
+	})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(result.Target.Tag(), result.Status, "from", len(result.Sources), "sources")
+	// Output: joined pushed from 2 sources
+}
+
+func ExampleClient_Verify() {
+	host, stop := startRegistry()
+	defer stop()
+
+	client := registry.NewClient(registry.Options{})
+	defer client.Close()
+	images := []registry.Reference{parse(host + "/pause:3.6"), parse(host + "/pause:missing")}
+	for _, result := range client.Verify(context.Background(), images, registry.VerifyOptions{Deep: true}) {
+		fmt.Println(result.Image.Tag(), "is complete:", result.Err == nil && len(result.Faults) == 0)
+	}
+	// Output:
+	// 3.6 is complete: true
+	// missing is complete: false
+}
+
 func ExampleClient_Tags() {
 	host, stop := startRegistry()
 	defer stop()
