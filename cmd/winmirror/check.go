@@ -178,7 +178,8 @@ func hostsToCheck(rules input.Resolved) []platform.Host {
 			hosts = append(hosts, host)
 			continue
 		}
-		for _, host.Architecture = range architectures {
+		for _, architecture := range architectures {
+			host.Architecture = architecture
 			hosts = append(hosts, host)
 		}
 	}

@@ -128,7 +128,8 @@ func (inv *invocation) showFailures(ctx context.Context, results []registry.Resu
 	stopped := false
 	for i := range results {
 		result := &results[i]
-		if result.Err = stopReason(ctx, result.Err); result.Err == nil {
+		result.Err = stopReason(ctx, result.Err)
+		if result.Err == nil {
 			continue
 		}
 		if errors.Is(result.Err, context.Cause(ctx)) {

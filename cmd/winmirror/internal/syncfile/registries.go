@@ -58,9 +58,12 @@ func (r *reader) readConnection(p yamlfile.Pair) (Registry, error) {
 	}
 	return func(withLogin bool) (registry.Connection, error) {
 		c := c
-		if !withLogin {
+		if withLogin {
+			c.Password = os.Getenv(variable)
+		} else {
 			c.Username = ""
-		} else if c.Password = os.Getenv(variable); variable != "" && c.Password == "" {
+		}
+		if c.Username != "" && c.Password == "" {
 			return registry.Connection{}, at.Errorf("password-env: the environment variable %s is not set", variable)
 		}
 		connection, err := r.files.Connect(c)
