@@ -60,7 +60,7 @@ func (s *sourceImage) sameRepository(other *sourceImage) bool {
 
 // planAttachmentsFrom plans for one repository, of which indexes are to be kept.
 func (pl planner) planAttachmentsFrom(ctx context.Context, source *sourceImage, indexes []v1.Hash, job task, p *plan, root *manifest.Node) error {
-	if lister, ok := source.Store.(store.OriginalLister); ok && job.Referrers {
+	if lister, ok := source.Store.(store.CatalogReader); ok && job.Referrers {
 		kept, err := lister.Originals(root)
 		if err != nil {
 			return store.FromSource(err)

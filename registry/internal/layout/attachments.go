@@ -57,7 +57,7 @@ type original struct {
 	images []v1.Hash
 }
 
-// Originals implements [store.OriginalLister].
+// Originals implements [store.CatalogReader].
 func (s *Store) Originals(root *manifest.Node) (digests []v1.Hash, err error) {
 	kept := s.catalog.originals()[s.name.WithTag("")]
 	if kept == nil {

@@ -36,7 +36,7 @@ type Store struct {
 var _ interface {
 	store.Target
 	store.ReferrerLister
-	store.OriginalLister
+	store.CatalogReader
 	store.Committer
 	store.TagSharer
 	store.DockerLister
@@ -45,7 +45,9 @@ var _ interface {
 } = (*Store)(nil)
 
 // Source implements [store.Catalog].
-func (c *Catalog) Source(name imagename.Name) store.Reader { return &Store{catalog: c, name: name} }
+func (c *Catalog) Source(name imagename.Name) store.CatalogReader {
+	return &Store{catalog: c, name: name}
+}
 
 // Target implements [store.Catalog]. The layout need not exist.
 func (c *Catalog) Target(ctx context.Context, name imagename.Name, fullNames bool) (store.Target, error) {

@@ -39,12 +39,6 @@ type ReferrerLister interface {
 	Referrers(ctx context.Context, subject v1.Hash) (found []v1.Descriptor, complete bool, err error)
 }
 
-// OriginalLister keeps uncorrected indexes beside their corrected images.
-type OriginalLister interface {
-	// Originals returns the kept indexes whose images are all in root.
-	Originals(root *manifest.Node) ([]v1.Hash, error)
-}
-
 // Committer is a target whose tags are written all at once, when the call ends.
 type Committer interface {
 	// Outdated reports whether the store must be written again, although it may have every image.
