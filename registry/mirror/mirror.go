@@ -62,7 +62,7 @@ func (e *SharedPrefixError) Error() string {
 func Audit(ctx context.Context, cluster kube.Inventory, opts Options) *Report {
 	r := newReader(opts)
 	defer r.close()
-	return r.audit(ctx, cluster)
+	return r.withLoginCheck(ctx, r.audit(ctx, cluster))
 }
 
 // Images lists the images that a cluster's Windows nodes may have to pull; see [audit.List].
@@ -88,7 +88,7 @@ func Fix(ctx context.Context, cluster kube.Inventory, opts Options) (*Report, er
 	}
 	report := r.audit(ctx, cluster)
 	if report.Serve || ctx.Err() != nil {
-		return report, nil
+		return r.withLoginCheck(ctx, report), nil
 	}
 	written, err := r.write(ctx, report.Corrections)
 	if err != nil {
@@ -103,7 +103,7 @@ func Fix(ctx context.Context, cluster kube.Inventory, opts Options) (*Report, er
 		report = r.audit(ctx, cluster)
 	}
 	report.Written = written
-	return report, nil
+	return r.withLoginCheck(ctx, report), nil
 }
 
 // sharingPrefix returns the cluster's registries if several of them would have one path in the mirror, and else nil.
@@ -127,11 +127,16 @@ func isPending(c *audit.Correction) bool { return !c.Current && c.Err == nil }
 
 func (r *reader) audit(ctx context.Context, cluster kube.Inventory) *Report {
 	report := &Report{Report: audit.Run(ctx, cluster, r.auditOptions())}
-	report.NeedsLogin = r.client(login{}).NeedsLogin(ctx, r.oneImagePerRepository(), r.opts.Mirror)
 	if r.opts.Mirror != (registry.Mirror{}) && slices.ContainsFunc(report.Corrections, isPending) {
 		report.Serve = r.isServe(ctx)
 		report.SharedPrefix = !report.Serve && sharingPrefix(cluster, r.opts.Mirror) != nil
 	}
+	return report
+}
+
+// withLoginCheck sets report.NeedsLogin. That may take a request for each repository, so only the final report gets it.
+func (r *reader) withLoginCheck(ctx context.Context, report *Report) *Report {
+	report.NeedsLogin = r.client(login{}).NeedsLogin(ctx, r.oneImagePerRepository(), r.opts.Mirror)
 	return report
 }
 

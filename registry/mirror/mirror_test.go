@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -135,6 +136,31 @@ func TestOnePrivateRepositoryIsEnoughToNeedALogin(t *testing.T) {
 		if report := mirror.Audit(t.Context(), inventory, opts); !report.NeedsLogin || report.Failed() || report.Incomplete() {
 			t.Errorf("only %s is private: %+v", private, report)
 		}
+	}
+}
+
+func TestAFixThatWritesAsksOnlyOnceWhetherNodesNeedALogin(t *testing.T) {
+	source, target := registries(t)
+	pause, opts := source.push("pause:1", "20348.1"), target.options()
+	opts.Client.Target.Auth = &authn.Basic{Username: "a", Password: "secret"}
+	must(mirror.Fix(t.Context(), cluster("25398", pause), opts))
+
+	var loggedIn atomic.Bool
+	var anonymousLookups atomic.Int64
+	target.reset(func(w http.ResponseWriter, r *http.Request) bool {
+		refused := needsPassword("secret")(w, r)
+		if strings.Contains(r.URL.Path, "/app/manifests/") || strings.Contains(r.URL.Path, "/pause/manifests/") {
+			if refused && loggedIn.Load() {
+				anonymousLookups.Add(1)
+			}
+			loggedIn.CompareAndSwap(false, !refused)
+		}
+		return refused
+	})
+	opts.Audit.Concurrency = 1 // so that no look-up is still on its way when the client first logs in
+	report := must(mirror.Fix(t.Context(), cluster("25398", pause, source.push("app:1", "20348.1")), opts))
+	if !report.NeedsLogin || len(report.Written) != 1 || anonymousLookups.Load() != 1 {
+		t.Errorf("%d look-ups without a login, for %+v", anonymousLookups.Load(), report)
 	}
 }
 
