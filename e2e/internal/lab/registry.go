@@ -25,6 +25,9 @@ func init() {
 	logrus.SetOutput(io.Discard)
 	logrus.SetLevel(logrus.PanicLevel)
 	factory.Register(memoryDriverName, memoryFactory{})
+	// Closing any httptest server also closes the idle connections of http.DefaultTransport.
+	// That can break a request of a parallel test, so the default client gets a transport of its own.
+	http.DefaultClient.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment}
 }
 
 // Options says how a registry differs from distribution's defaults.
